@@ -1,0 +1,10 @@
+"""Sources, offsets, counts, history and rejected records."""
+
+from streamer.migrations.script import run_sql_beside
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    run_sql_beside(__file__)

@@ -1,0 +1,1 @@
+"""Commands: parsing, wiring and printing."""

@@ -1,0 +1,22 @@
+from typing import TYPE_CHECKING
+
+from streamer.cli.flags import DATABASE
+
+if TYPE_CHECKING:
+    from streamer.config.settings import Settings
+
+FLAGS = DATABASE
+
+
+def command(settings: "Settings") -> None:
+    """Create or upgrade the schema."""
+    from streamer.cli.wiring import addressed
+    from streamer.store.database import Database
+    from streamer.store.migrate import migrate
+
+    with (
+        addressed(settings, database=True, kafka=False) as settings,
+        Database.from_settings(settings) as database,
+    ):
+        changed = migrate(database, settings)
+    print("The schema is now up to date." if changed else "The schema was already up to date.")

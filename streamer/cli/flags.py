@@ -1,0 +1,31 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+# The settings that a command may list in its FLAGS.
+SETTING_FLAGS: dict[str, object] = {
+    "config": Annotated[Path | None, Option(help="The settings file. [default: streamer.toml]")],
+    "database_url": Annotated[
+        str | None,
+        Option(help="PostgreSQL URL. With a password in it, prefer STREAMER_DATABASE_URL."),
+    ],
+    "kafka_servers": Annotated[str | None, Option(help="Brokers, as host:port,host:port.")],
+    "kafka_client": Annotated[str | None, Option(help="kafka-python or confluent.")],
+    "group": Annotated[str | None, Option(help="The Kafka consumer group.")],
+    "interactions_topic": Annotated[str | None, Option(help="The topic of interactions.")],
+    "products_topic": Annotated[str | None, Option(help="The topic of products.")],
+    "positive_rating": Annotated[
+        float | None, Option(help="The lowest rating that counts as positive.")
+    ],
+    "home": Annotated[Path | None, Option(help="The local stack's data. [default: ~/.streamer]")],
+    "log_format": Annotated[str | None, Option(help="text or json.")],
+}
+
+DATABASE = ("database_url", "home")
+KAFKA = ("kafka_servers", "interactions_topic", "products_topic")
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]

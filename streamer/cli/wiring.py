@@ -1,0 +1,45 @@
+"""From settings to open connections."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from streamer.config.settings import Settings
+from streamer.errors import SettingsError
+
+if TYPE_CHECKING:
+    from streamer.store.database import Database
+
+
+@contextmanager
+def addressed(settings: Settings, *, database: bool, kafka: bool) -> Iterator[Settings]:
+    """Settings that hold the addresses which the command needs."""
+    if database and settings.database_url is None:
+        raise SettingsError("No database is set: set STREAMER_DATABASE_URL or --database-url.")
+    if kafka and settings.kafka_servers is None:
+        raise SettingsError("No broker is set: set STREAMER_KAFKA_SERVERS or --kafka-servers.")
+    yield settings
+
+
+@contextmanager
+def connected(settings: Settings, *, kafka: bool = False) -> Iterator[tuple[Settings, "Database"]]:
+    """Addressed settings, and a database whose schema matches this code."""
+    from streamer.store.database import Database
+    from streamer.store.revision import check_revision
+
+    with (
+        addressed(settings, database=True, kafka=kafka) as settings,
+        Database.from_settings(settings) as database,
+    ):
+        check_revision(database)
+        yield settings, database
+
+
+def stop_on_signals() -> threading.Event:
+    """An event that Ctrl-C or SIGTERM sets, so that work stops between two steps."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop

@@ -1,0 +1,7 @@
+"""How titles are split and classified."""
+
+from pydantic import BaseModel
+
+
+class CategorySettings(BaseModel):
+    pass

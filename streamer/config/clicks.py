@@ -1,0 +1,7 @@
+"""How the click models are fitted and evaluated."""
+
+from pydantic import BaseModel
+
+
+class ClickSettings(BaseModel):
+    pass

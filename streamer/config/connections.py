@@ -1,0 +1,50 @@
+"""Where PostgreSQL and Kafka are, and how to log in to them."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, SecretStr
+
+KafkaOption = bool | int | float | SecretStr
+
+
+class ConnectionSettings(BaseModel):
+    database_url: SecretStr | None = Field(
+        None, description="PostgreSQL URL, with libpq's options such as `sslmode`."
+    )
+    kafka_servers: str | None = Field(None, description="Brokers, as `host:port,host:port`.")
+    kafka_client: Literal["kafka-python", "confluent"] = Field(
+        "kafka-python", description="The client that reads. `confluent` needs the `fast` extra."
+    )
+    group: str = Field("streamer", min_length=1, description="The Kafka consumer group.")
+    kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
+        "PLAINTEXT", description="How to talk to the brokers."
+    )
+    kafka_sasl_mechanism: str = Field(
+        "PLAIN", description="`PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512`, `OAUTHBEARER` or another."
+    )
+    kafka_username: str | None = Field(None, description="The SASL user.")
+    kafka_password: SecretStr | None = Field(None, description="The SASL password.")
+    kafka_token_provider: str | None = Field(
+        None,
+        description="For OAUTHBEARER: `module:function`, which returns a token when called.",
+    )
+    kafka_ca_file: Path | None = Field(
+        None, description="PEM certificates to trust, in place of the system's."
+    )
+    kafka_cert_file: Path | None = Field(None, description="The client's PEM certificate.")
+    kafka_key_file: Path | None = Field(None, description="The client's PEM private key.")
+    kafka_key_password: SecretStr | None = Field(None, description="That key's password.")
+    kafka_session_seconds: float = Field(
+        20, gt=0, description="How long a silent consumer keeps its partitions."
+    )
+    kafka_options: dict[str, KafkaOption] = Field(
+        default_factory=dict, description="More options for kafka-python, under its own names."
+    )
+    confluent_options: dict[str, KafkaOption] = Field(
+        default_factory=dict, description="More options for librdkafka, under its own names."
+    )
+    home: Path = Field(
+        default_factory=lambda: Path.home() / ".streamer",
+        description="The local stack's data. By default `~/.streamer`.",
+    )

@@ -1,0 +1,7 @@
+"""Where the dashboard and the metrics listen."""
+
+from pydantic import BaseModel
+
+
+class DashboardSettings(BaseModel):
+    pass

@@ -1,0 +1,29 @@
+"""Failures that users can act on. Each message is one sentence with the cause and the fix."""
+
+
+class StreamerError(Exception):
+    """Printed without a traceback."""
+
+
+class SettingsError(StreamerError):
+    """A setting or flag is missing, mistyped, or disagrees with what is stored."""
+
+
+class InputError(StreamerError):
+    """A file or an argument cannot be used as it is."""
+
+
+class UnavailableError(StreamerError):
+    """A server cannot be reached now. Long-running commands wait and try again."""
+
+
+class SchemaError(StreamerError):
+    """The database's schema is missing, older or newer than this code."""
+
+
+class StreamError(StreamerError):
+    """Going on could lose or double events, so an operator has to decide."""
+
+
+class ConflictError(StreamerError):
+    """Another writer got there first. Nothing was written: read the positions again."""

@@ -1,0 +1,1 @@
+"""Bytes to a typed event or a rejection. No I/O."""

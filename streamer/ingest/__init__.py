@@ -1,0 +1,1 @@
+"""From records to one transaction: the loops, batching and aggregation."""

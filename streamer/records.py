@@ -1,0 +1,106 @@
+"""What passes between a source, the decoder and the store."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+MAX_RECORD_BYTES = 1 << 20
+MAX_NESTING = 64
+MAX_ID_BYTES = 512
+MAX_PRODUCT_TEXT_BYTES = 64 << 10
+
+
+class Kind(IntEnum):
+    """What an interaction adds to the counts. History stores these numbers."""
+
+    NEGATIVE = 0  # one event
+    POSITIVE = 1  # one event and one positive
+    IMPRESSION = 2  # one event, which a click may label later
+    CLICK = 3  # one positive
+
+
+@dataclass(slots=True)
+class Records:
+    """A run of consecutive records from one partition of a topic, or from a file.
+
+    Counting it moves the stored position from `start` to `next_offset`. It may hold no record,
+    since offsets have holes. A record's `row` is its index in `values`.
+    """
+
+    source_id: int
+    partition: int
+    start: int
+    next_offset: int
+    # Kafka offsets, or line numbers in a file.
+    offsets: NDArray[np.int64]
+    # None is a tombstone.
+    values: Sequence[bytes | None]
+    # Kafka timestamps, negative where a record has none. Files have none at all.
+    timestamps_ms: NDArray[np.int64] | None = None
+    # By row. Functions, because most topics never need them.
+    key: Callable[[int], bytes | None] = lambda row: None
+    headers: Callable[[int], Mapping[str, bytes | None]] = lambda row: {}
+    # Rows that the source itself could not read, with the reason. The decoder rejects them.
+    faults: Mapping[int, str] = field(default_factory=dict)
+
+
+# `time_us` is the event's own time, and `event_id` its own id. Either may be null.
+INTERACTIONS = pl.Schema(
+    {
+        "row": pl.UInt32(),
+        "user": pl.String(),
+        "item": pl.String(),
+        "kind": pl.Int8(),
+        "time_us": pl.Int64(),
+        "event_id": pl.String(),
+    }
+)
+
+
+class Product(NamedTuple):
+    """A product's new state. Without a category it is deleted; without an id it is an example."""
+
+    row: int
+    id: str | None
+    title: str = ""
+    description: str = ""
+    category: str | None = None
+    time_us: int | None = None
+
+
+class Rejection(NamedTuple):
+    """A record that cannot count. The reason never quotes the record: readers may see it."""
+
+    row: int
+    reason: str
+    # Lets `forget_user` find the record.
+    user: str | None = None
+
+
+@dataclass(slots=True)
+class Decoded:
+    """What a run of records means. Each row is in exactly one part, in the records' order."""
+
+    interactions: pl.DataFrame = field(default_factory=INTERACTIONS.to_frame)
+    products: list[Product] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    filtered: int = 0
+
+
+class ProductChange(NamedTuple):
+    """A product's new state, with the place and time that decide between two versions."""
+
+    source_id: int
+    partition: int
+    offset: int
+    # The product's own time, else the Kafka timestamp, else the time of loading.
+    time_us: int
+    id: str | None
+    title: str
+    description: str
+    category: str | None

@@ -1,0 +1,37 @@
+"""Whole columns in and out of PostgreSQL, with no Python object for each value."""
+
+import io
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection
+
+_COPY_BUFFER_BYTES = 1 << 20
+
+
+def array(column: pl.Series) -> str:
+    """A column as an array literal, to bind as `%(name)s::text[]` or the like."""
+    if column.dtype == pl.String:
+        column = '"' + column.str.replace_many(["\\", '"'], ["\\\\", '\\"']) + '"'
+    return "{" + str(column.cast(pl.String).fill_null("NULL").str.join(",").item()) + "}"
+
+
+def arrays(frame: pl.DataFrame) -> dict[str, str]:
+    """Each column of a frame as an array literal, by name."""
+    return {column.name: array(column) for column in frame}
+
+
+def cursor(connection: Connection) -> Any:
+    """The driver's own cursor, in the connection's transaction."""
+    return connection.connection.cursor()
+
+
+def copy_in(connection: Connection, table: str, frame: pl.DataFrame) -> None:
+    """Append a frame to one of our tables, whose column names it shares."""
+    buffer = io.BytesIO()
+    # Quoting all text keeps the empty string apart from NULL.
+    frame.write_csv(buffer, include_header=False, quote_style="non_numeric")
+    buffer.seek(0)
+    columns = ", ".join(f'"{name}"' for name in frame.columns)
+    with cursor(connection) as raw:
+        raw.copy_expert(f"COPY {table} ({columns}) FROM STDIN CSV", buffer, _COPY_BUFFER_BYTES)

@@ -1,0 +1,51 @@
+"""Create or upgrade the schema, in one transaction."""
+
+from importlib.resources import files
+
+from alembic import command
+from alembic.config import Config
+
+from streamer.config.settings import Settings
+from streamer.errors import SchemaError
+from streamer.store.bulk import cursor
+from streamer.store.database import Connection, Database, lock_key
+from streamer.store.revision import HEAD, SQL, stored_revision
+
+_OLDEST_SERVER = 15
+
+
+def migrate(database: Database, settings: Settings) -> bool:
+    """Return whether the revision changed. Of two runs at once, one waits for the other."""
+    with database.transaction() as connection:
+        SQL.lock(connection, key=lock_key("migrate"))
+        _check_server(connection)
+        outdated = stored_revision(connection) != HEAD
+        if outdated:
+            upgrade_tables(connection, HEAD)
+            _replace_api(connection)
+    return outdated
+
+
+def upgrade_tables(connection: Connection, revision: str) -> None:
+    SQL.create_schemas(connection)
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "streamer.migrations:.")
+    command.upgrade(config, revision)
+
+
+def _check_server(connection: Connection) -> None:
+    version, encoding = SQL.server(connection).one()
+    if version < _OLDEST_SERVER:
+        raise SchemaError(f"This is PostgreSQL {version}: use {_OLDEST_SERVER} or newer.")
+    if encoding != "UTF8":
+        raise SchemaError(
+            f"The database's encoding is {encoding}, which cannot hold every id and title: create"
+            " one with `CREATE DATABASE ... TEMPLATE template0 ENCODING 'UTF8'`."
+        )
+
+
+def _replace_api(connection: Connection) -> None:
+    """Replace views and functions in place, which keeps users' own views on top of them."""
+    for file in sorted((files("streamer.migrations") / "api").iterdir(), key=lambda f: f.name):
+        with cursor(connection) as raw:
+            raw.execute(file.read_text(encoding="utf-8"))

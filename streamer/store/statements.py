@@ -1,0 +1,29 @@
+"""Named statements, read from `sql/`. Each follows a line `-- name: NAME`."""
+
+import re
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any, Concatenate
+
+from sqlalchemy import Connection, CursorResult
+
+
+class Statements:
+    """The statements of one file. `SQL.name(connection, **parameters)` runs one.
+
+    Parameters are written `%(name)s`, so a literal percent sign is `%%`.
+    """
+
+    def __init__(self, file: str) -> None:
+        text = (files("streamer.store") / "sql" / f"{file}.sql").read_text(encoding="utf-8")
+        _, *parts = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
+        self.text = dict(zip(parts[::2], parts[1::2], strict=True))
+
+    def __getattr__(self, name: str) -> Callable[Concatenate[Connection, ...], CursorResult[Any]]:
+        if name not in self.text:
+            raise AttributeError(name)
+
+        def run(connection: Connection, /, **parameters: object) -> CursorResult[Any]:
+            return connection.exec_driver_sql(self.text[name], parameters)
+
+        return run

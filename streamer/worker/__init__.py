@@ -1,0 +1,1 @@
+"""The periodic cycle: fit, evaluate, publish and tidy."""

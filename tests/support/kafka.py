@@ -1,0 +1,65 @@
+"""Topics for tests, written by a client that the product's default path does not use."""
+
+import json
+import uuid
+
+from confluent_kafka import KafkaException, Producer
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from tests.support.commands import eventually
+
+
+class Broker:
+    """Has the topics `interactions` (two partitions) and `products` (one), under unique names."""
+
+    def __init__(self, servers):
+        self.servers = servers
+        self.config = {"bootstrap.servers": servers, "log_level": 0}
+        self.admin = AdminClient(self.config)
+        self._topics = set()
+        self.interactions = self.create(partitions=2)
+        self.products = self.create()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for topic in list(self._topics):
+            self.delete(topic)
+
+    def create(self, name=None, partitions=1, config=None):
+        name = name or f"test-{uuid.uuid4().hex}"
+        topic = NewTopic(name, partitions, 1, config=config or {})
+        self.admin.create_topics([topic])[name].result()
+        self._topics.add(name)
+        eventually(lambda: self._partitions(name), partitions)
+        return name
+
+    def delete(self, name):
+        self.admin.delete_topics([name])[name].result()
+        self._topics.remove(name)
+
+    def send(self, topic, values, producer=None, **record):
+        """Send dicts as JSON, and bytes or None as they are. `record` is key, partition and so on."""
+        producer = producer or self.producer()
+        failures = []
+
+        def report(error, _):
+            if error:
+                failures.append(error)
+
+        for value in values:
+            value = json.dumps(value).encode() if isinstance(value, dict) else value
+            producer.produce(topic, value, on_delivery=report, **record)
+        assert producer.flush(60) == 0
+        if failures:
+            raise KafkaException(failures[0])
+
+    def producer(self, **options):
+        """Options are librdkafka's, with underscores for dots."""
+        defaults = {"enable.idempotence": True, "queue.buffering.max.messages": 0}
+        given = {name.replace("_", "."): value for name, value in options.items()}
+        return Producer(self.config | defaults | given)
+
+    def _partitions(self, name):
+        return len(self.admin.list_topics(name, timeout=10).topics[name].partitions)
