@@ -70,6 +70,16 @@ CREATE TABLE streamer_data.history (
     item_id text COLLATE "C" NOT NULL
 );
 
+-- The items of positives and clicks again, so that `recommend` finds a user's through an index
+-- that gains one entry for each user in a batch. An item can be listed more than once.
+CREATE TABLE streamer_data.likes (
+    source_id integer NOT NULL,
+    user_id text COLLATE "C" NOT NULL,
+    item_ids text[] COLLATE "C" NOT NULL
+);
+ALTER TABLE streamer_data.likes ALTER item_ids SET STORAGE EXTERNAL;
+CREATE INDEX likes_user ON streamer_data.likes (user_id);
+
 -- History past its retention. The counts always equal history plus these.
 CREATE TABLE streamer_data.expired_totals (
     events bigint NOT NULL,

@@ -1,14 +1,16 @@
 """Create or upgrade the schema, in one transaction."""
 
 from importlib.resources import files
+from pathlib import Path
 
-from alembic import command
+from alembic import command, op
 from alembic.config import Config
 
 from streamer.config.settings import Settings
 from streamer.errors import SchemaError
 from streamer.store.bulk import cursor
 from streamer.store.database import Connection, Database, lock_key
+from streamer.store.products import prepare_products
 from streamer.store.revision import HEAD, SQL, stored_revision
 
 _OLDEST_SERVER = 15
@@ -23,6 +25,7 @@ def migrate(database: Database, settings: Settings) -> bool:
         if outdated:
             upgrade_tables(connection, HEAD)
             _replace_api(connection)
+        prepare_products(connection, settings)
     return outdated
 
 
@@ -31,6 +34,12 @@ def upgrade_tables(connection: Connection, revision: str) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "streamer.migrations:.")
     command.upgrade(config, revision)
+
+
+def run_sql_beside(revision_file: str) -> None:
+    """Each revision keeps its statements in a .sql file of the same name."""
+    with cursor(op.get_bind()) as raw:
+        raw.execute(Path(revision_file).with_suffix(".sql").read_text(encoding="utf-8"))
 
 
 def _check_server(connection: Connection) -> None:

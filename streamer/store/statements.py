@@ -7,6 +7,8 @@ from typing import Any, Concatenate
 
 from sqlalchemy import Connection, CursorResult
 
+Result = CursorResult[*tuple[Any, ...]]
+
 
 class Statements:
     """The statements of one file. `SQL.name(connection, **parameters)` runs one.
@@ -19,11 +21,11 @@ class Statements:
         _, *parts = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
         self.text = dict(zip(parts[::2], parts[1::2], strict=True))
 
-    def __getattr__(self, name: str) -> Callable[Concatenate[Connection, ...], CursorResult[Any]]:
+    def __getattr__(self, name: str) -> Callable[Concatenate[Connection, ...], Result]:
         if name not in self.text:
             raise AttributeError(name)
 
-        def run(connection: Connection, /, **parameters: object) -> CursorResult[Any]:
+        def run(connection: Connection, /, **parameters: object) -> Result:
             return connection.exec_driver_sql(self.text[name], parameters)
 
         return run

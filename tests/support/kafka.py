@@ -40,7 +40,7 @@ class Broker:
         self._topics.remove(name)
 
     def send(self, topic, values, producer=None, **record):
-        """Send dicts as JSON, and bytes or None as they are. `record` is key, partition and so on."""
+        """Send dicts as JSON, and bytes or None as they are. `record`: key, partition..."""
         producer = producer or self.producer()
         failures = []
 

@@ -1,0 +1,1 @@
+"""The operations page, metrics and health check. Reads the public views only."""

@@ -1,0 +1,1 @@
+"""One model a file: arrays in, arrays out. No I/O."""
