@@ -1,0 +1,61 @@
+"""A run of records to interactions, products and rejections."""
+
+from collections.abc import Callable, Sequence
+from typing import cast
+
+from streamer.config.paths import FieldPath
+from streamer.config.topics import Topic
+from streamer.events.documents import Reader
+from streamer.events.interactions import Interactions
+from streamer.events.json_reader import JsonReader
+from streamer.events.nesting import TOO_DEEP, too_deep
+from streamer.events.products import Products
+from streamer.records import MAX_RECORD_BYTES, Decoded, Records
+
+TOO_LARGE = f"the record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB"
+_TOMBSTONE = "the record has no value: a tombstone means nothing among interactions"
+
+
+class Decoder:
+    """One topic's decoder. It keeps state between runs, so each thread needs its own."""
+
+    def __init__(
+        self, topic: Topic, make_reader: Callable[[list[FieldPath]], Reader] = JsonReader
+    ) -> None:
+        self._meaning = (Interactions if topic.kind == "interactions" else Products)(topic)
+        self.reader = make_reader(self._meaning.paths)
+
+    def decode(self, records: Records) -> Decoded:
+        """Bad bytes are rejected, never raised. Only a schema registry that is down raises."""
+        if not records.values:
+            return Decoded()
+        values, faults = self._within_limits(records)
+        table = self.reader.read(values)
+        table.faults |= faults
+        return self._meaning.decode(records, table, self.reader)
+
+    def _within_limits(self, records: Records) -> tuple[Sequence[bytes], dict[int, str]]:
+        """The values, with those that no parser should see left empty, and why they were."""
+        values = cast(Sequence[bytes], records.values)
+        faults: dict[int, str] = {}
+        try:
+            longest = max(map(len, values))
+        except TypeError:
+            faults = {row: _TOMBSTONE for row, value in enumerate(records.values) if value is None}
+            values = _without(values, faults)
+            longest = max(map(len, values))
+        if longest > MAX_RECORD_BYTES:
+            faults |= {row: TOO_LARGE for row, v in enumerate(values) if len(v) > MAX_RECORD_BYTES}
+            values = _without(values, faults)
+        if isinstance(self.reader, JsonReader):
+            faults |= dict.fromkeys(too_deep(values, longest), TOO_DEEP)
+        # A file's bad row may still show whose it is.
+        return _without(values, faults), faults | dict(records.faults)
+
+
+def _without(values: Sequence[bytes], rows: dict[int, str]) -> Sequence[bytes]:
+    if rows:
+        values = list(values)
+        for row in rows:
+            values[row] = b""
+    return values

@@ -1,0 +1,92 @@
+"""What every format's reader gives: the values at some paths, a column for each path."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Protocol
+
+from streamer.config.paths import FieldPath, Where
+
+Column = list[Any]
+
+
+class BadValueError(Exception):
+    """A record or one of its values cannot count. The message never quotes it."""
+
+
+class Unusable(Enum):
+    """Stands in a column for a value that no field can take."""
+
+    COMPOSITE = "is an object or a list, not a single value"
+    SURROGATE = "is not valid Unicode: it holds half of a surrogate pair"
+    BINARY = "is not valid UTF-8"
+
+
+@dataclass(slots=True)
+class Table:
+    """Hashable values, None where absent. A path that no record has may have no column."""
+
+    size: int
+    columns: dict[FieldPath, Column] = field(default_factory=dict)
+    # Rows that could not be read, with the reason.
+    faults: dict[int, str] = field(default_factory=dict)
+
+    def place(self, rows: Sequence[int], part: "Table") -> None:
+        """Take in a table that was read from these rows alone."""
+        self.faults |= {rows[index]: reason for index, reason in part.faults.items()}
+        if len(rows) == self.size:
+            self.columns |= part.columns
+            return
+        for path, values in part.columns.items():
+            column = self.column(path)
+            for row, value in zip(rows, values, strict=True):
+                column[row] = value
+
+    def column(self, path: FieldPath) -> Column:
+        if path not in self.columns:
+            self.columns[path] = [None] * self.size
+        return self.columns[path]
+
+
+class Reader(Protocol):
+    def read(self, values: Sequence[bytes]) -> Table:
+        """The table of the paths that this reader was made for."""
+
+    def document(self, value: bytes) -> object:
+        """One whole record as dicts and lists. Raises BadValueError."""
+
+
+def pick(document: Any, path: FieldPath) -> object:
+    """The single value at a path, or None."""
+    for step in path:
+        if isinstance(step, str):
+            document = document.get(step) if isinstance(document, dict) else None
+        elif not isinstance(document, list):
+            return None
+        elif isinstance(step, Where):
+            document = _first_where(document, step)
+        else:
+            document = document[step] if step < len(document) else None
+    return single(document)
+
+
+def _first_where(elements: Iterable[object], where: Where) -> object:
+    for element in elements:
+        if isinstance(element, dict) and str(element.get(where.name)) == where.text:
+            return element
+    return None
+
+
+def single(value: object) -> object:
+    if isinstance(value, dict | list):
+        return Unusable.COMPOSITE
+    try:
+        if isinstance(value, bytes):
+            return value.decode()
+        if isinstance(value, str):
+            value.encode()
+    except UnicodeDecodeError:
+        return Unusable.BINARY
+    except UnicodeEncodeError:
+        return Unusable.SURROGATE
+    return value

@@ -1,0 +1,171 @@
+"""JSON: plain, in Kafka Connect's envelope, or behind a Schema Registry prefix.
+
+Records are parsed into structs that hold the wanted fields alone. One that does not fit the
+struct is parsed whole, which is slower, gives the same values, and finds the cause of a fault.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from streamer.config.paths import FieldPath
+from streamer.events.documents import BadValueError, Column, Table, pick
+from streamer.events.nesting import TOO_DEEP, depth
+from streamer.events.wire import PREFIX_BYTES, has_prefix
+from streamer.records import MAX_NESTING
+
+_SINGLE = str | int | float | bool | None
+_MISFITS = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
+Parse = Callable[[bytes], Any]
+
+
+class JsonReader:
+    def __init__(self, paths: Iterable[FieldPath]) -> None:
+        self._paths = list(paths)
+        # A mapping that starts with `payload` opens the envelope itself.
+        self._unwrap = all(path[0] != "payload" for path in self._paths)
+        # Until a record has a field, the struct refuses it, so it needs no column.
+        self._seen: set[object] = set()
+        self._parsers = self._build_parsers()
+
+    def read(self, values: Sequence[bytes]) -> Table:
+        table = Table(len(values))
+        structs: list[Any] = []
+        misfits: dict[int, list[object]] = {}
+        remaining = iter(values)
+        while len(structs) < len(values):
+            try:
+                structs.extend(map(self._parsers[0], remaining))
+            except _MISFITS:
+                row = len(structs)
+                structs.append(self._parse_otherwise(values[row]))
+                if structs[row] is None:
+                    try:
+                        misfits[row] = self._read_whole(values[row])
+                    except BadValueError as error:
+                        table.faults[row] = str(error)
+        for index, path in enumerate(self._paths):
+            if path[0] in self._seen:
+                table.columns[path] = column = _column(structs, path, self._paths)
+                for row, picked in misfits.items():
+                    column[row] = picked[index]
+        return table
+
+    def document(self, value: bytes) -> object:
+        document = parse_json(value[PREFIX_BYTES:] if has_prefix(value) else value)
+        if (
+            self._unwrap
+            and isinstance(document, dict)
+            and "payload" in document
+            and isinstance(document.get("schema", ""), dict | None)
+        ):
+            return document["payload"]
+        return document
+
+    def _parse_otherwise(self, value: bytes) -> object:
+        """Try the other wrappings. No two take the same record, so their order is free."""
+        for index, parse in enumerate(self._parsers[1:], 1):
+            try:
+                struct = parse(value)
+            except _MISFITS:
+                continue
+            self._parsers.insert(0, self._parsers.pop(index))
+            return struct
+        return None
+
+    def _read_whole(self, value: bytes) -> list[object]:
+        document = self.document(value)
+        if not isinstance(document, dict):
+            raise BadValueError("the record is not a JSON object")
+        names = {path[0] for path in self._paths if document.get(path[0]) is not None}
+        if not names <= self._seen:
+            self._seen |= names
+            self._parsers = self._build_parsers()
+        return [pick(document, path) for path in self._paths]
+
+    def _build_parsers(self) -> list[Parse]:
+        types = {
+            name: kind if name in self._seen else None
+            for name, kind in _field_types(self._paths).items()
+        }
+        # An object or null there is the sign of an envelope.
+        guard = {"schema": str | int} if self._unwrap and "schema" not in types else {}
+        plain = msgspec.json.Decoder(_struct(types | guard)).decode
+        envelope = msgspec.defstruct(
+            "Envelope", [("schema", _struct({}) | None), ("payload", _struct(types))], gc=False
+        )
+        wrapped: Parse = msgspec.json.Decoder(envelope).decode
+
+        def enveloped(value: bytes) -> object:
+            return wrapped(value).payload
+
+        def prefixed(value: bytes) -> object:
+            if not has_prefix(value):
+                raise msgspec.DecodeError
+            return plain(value[PREFIX_BYTES:])
+
+        return [plain, prefixed, enveloped] if guard else [plain, prefixed]
+
+
+def parse_json(value: bytes) -> object:
+    if not value.strip():
+        raise BadValueError("the record is empty")
+    try:
+        text = value.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadValueError("the record is not valid UTF-8: check the topic's `format`") from None
+    if text.count("[") + text.count("{") > MAX_NESTING and depth(value) > MAX_NESTING:
+        raise BadValueError(TOO_DEEP)
+    try:
+        # This parser takes NaN and half surrogates, so that the reason can name their field.
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise BadValueError("the record is not valid JSON: check the topic's `format`") from None
+
+
+def _attribute(name: object) -> str:
+    return "field_" + str(name).encode().hex()
+
+
+def _struct(types: dict[str, Any]) -> Any:
+    return msgspec.defstruct(
+        "Record",
+        [(_attribute(name), kind, None) for name, kind in types.items()],
+        rename={_attribute(name): name for name in types},
+        gc=False,
+    )
+
+
+def _tails(paths: Iterable[FieldPath], name: object) -> list[FieldPath]:
+    return [path[1:] for path in paths if path[0] == name]
+
+
+def _is_object(tails: list[FieldPath]) -> bool:
+    return all(tail and isinstance(tail[0], str) for tail in tails)
+
+
+def _field_types(paths: list[FieldPath]) -> dict[str, Any]:
+    types: dict[str, Any] = {}
+    for name in {str(path[0]) for path in paths}:
+        tails = _tails(paths, name)
+        if _is_object(tails):
+            types[name] = _struct(_field_types(tails)) | None
+        else:
+            types[name] = Any if any(tails) else _SINGLE
+    return types
+
+
+def _column(structs: list[Any], path: FieldPath, paths: list[FieldPath]) -> Column:
+    attribute = _attribute(path[0])
+    try:
+        values = list(map(attrgetter(attribute), structs))
+    except AttributeError:
+        values = list(map(getattr, structs, repeat(attribute), repeat(None)))
+    tails = _tails(paths, path[0])
+    if _is_object(tails):
+        return _column(values, path[1:], tails)
+    return [pick(value, path[1:]) for value in values] if any(tails) else values
