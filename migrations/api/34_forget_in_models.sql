@@ -1,0 +1,9 @@
+-- For forget_user. A fit that is not yet committed drops these users itself, by their markers.
+
+CREATE OR REPLACE FUNCTION streamer_data.forget_in_models(user_ids text[])
+RETURNS void LANGUAGE sql VOLATILE
+BEGIN ATOMIC
+    DELETE FROM streamer_data.user_weights
+    WHERE fit_id = ANY (ARRAY(SELECT id FROM streamer_data.fits))
+      AND user_id = ANY (user_ids COLLATE "C");
+END;
