@@ -1,26 +1,78 @@
 """From settings to open connections."""
 
 import signal
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from pydantic import SecretStr
 
 from streamer.config.settings import Settings
 from streamer.errors import SettingsError
 
 if TYPE_CHECKING:
+    from streamer.local.stack import Stack
     from streamer.store.database import Database
 
 
 @contextmanager
 def addressed(settings: Settings, *, database: bool, kafka: bool) -> Iterator[Settings]:
-    """Settings that hold the addresses which the command needs."""
+    """Settings that hold the addresses which the command needs.
+
+    With neither address set they are the local stack's, which runs for as long as it is in use.
+    """
+    if settings.database_url is None and settings.kafka_servers is None and (database or kafka):
+        with on_local_stack(settings, database=database, kafka=kafka) as (settings, _):
+            if database:
+                _migrate_if_outdated(settings)
+            yield settings
+        return
     if database and settings.database_url is None:
         raise SettingsError("No database is set: set STREAMER_DATABASE_URL or --database-url.")
     if kafka and settings.kafka_servers is None:
         raise SettingsError("No broker is set: set STREAMER_KAFKA_SERVERS or --kafka-servers.")
     yield settings
+
+
+def say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def on_local_stack(
+    settings: Settings,
+    *,
+    database: bool = True,
+    kafka: bool = True,
+    say: Callable[[str], None] = say,
+) -> Iterator[tuple[Settings, "Stack"]]:
+    """Settings that point at the local stack, whatever servers they named before."""
+    from streamer.local.stack import local_stack
+
+    with local_stack(
+        settings.home, database=database, kafka=kafka, topics=settings.all_topics(), say=say
+    ) as stack:
+        addresses = {
+            "database_url": SecretStr(stack.database_url) if stack.database_url else None,
+            "kafka_servers": stack.kafka_servers,
+            "kafka_security_protocol": "PLAINTEXT",
+        }
+        yield settings.model_copy(update=addresses), stack
+
+
+def _migrate_if_outdated(settings: Settings) -> None:
+    from streamer.store.database import Database
+    from streamer.store.revision import HEAD, stored_revision
+
+    with Database.from_settings(settings) as database:
+        with database.transaction() as connection:
+            if stored_revision(connection) == HEAD:
+                return
+        from streamer.store.migrate import migrate
+
+        migrate(database, settings)
 
 
 @contextmanager

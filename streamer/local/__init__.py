@@ -1,1 +1,1 @@
-"""PostgreSQL and Kafka for one machine."""
+"""PostgreSQL and Kafka for one machine. Start reading at stack.py."""

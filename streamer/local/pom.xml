@@ -24,4 +24,18 @@
       <version>2.26.1</version>
     </dependency>
   </dependencies>
+
+  <build>
+    <defaultGoal>dependency:copy-dependencies</defaultGoal>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+        <configuration>
+          <includeScope>runtime</includeScope>
+          <outputDirectory>jars</outputDirectory>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>

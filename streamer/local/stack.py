@@ -1,0 +1,152 @@
+"""Sharing the local servers among commands: the first in starts one, the last out stops it.
+
+Each server belongs to a keeper process, never to a command, and file locks do the counting. The
+system drops a lock however its holder ends, so even kill -9 leaves nothing running.
+
+    users    shared by the commands; the keeper stops the server once it can take it alone
+    keeper   held by the keeper while it lives
+    server   held by the server's own processes while they live
+    gate     held by a command while it joins or leaves, so that those happen one at a time
+"""
+
+import fcntl
+import subprocess
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from streamer.config.topics import Topic
+from streamer.errors import UnavailableError
+from streamer.local.broker import kafka_servers
+from streamer.local.folder import Folder
+from streamer.local.java import kafka_jars
+from streamer.local.keeper import READY, SERVERS
+from streamer.local.postgres import database_url
+from streamer.local.processes import PYTHON
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The addresses of the servers that were asked for."""
+
+    database_url: str | None
+    kafka_servers: str | None
+    # Descriptors. A child process that inherits them keeps the servers running too.
+    leases: tuple[int, ...]
+
+
+@contextmanager
+def local_stack(
+    home: Path,
+    *,
+    database: bool = True,
+    kafka: bool = True,
+    topics: Iterable[Topic] = (),
+    say: Callable[[str], None] = lambda _: None,
+) -> Iterator[Stack]:
+    """Join or start the servers. On leaving, those that no one else uses have stopped."""
+    home = home.expanduser().resolve()
+    wanted = {"postgres": database, "kafka": kafka}
+    uses = {name: _Use(Folder(home, name)) for name in wanted if wanted[name]}
+    if kafka:
+        kafka_jars(say)
+    try:
+        _join(list(uses.values()), home, say)
+        stack = Stack(
+            database_url(uses["postgres"].folder) if database else None,
+            kafka_servers(uses["kafka"].folder) if kafka else None,
+            tuple(use.lease.fileno() for use in uses.values() if use.lease),
+        )
+        if stack.kafka_servers:
+            # The client is slow to import, and most commands need only PostgreSQL.
+            from streamer.local.topics import create_topics
+
+            create_topics(stack.kafka_servers, topics)
+        yield stack
+    finally:
+        _leave(list(uses.values()))
+
+
+def _join(uses: list["_Use"], home: Path, say: Callable[[str], None]) -> None:
+    with ExitStack() as gates:
+        for use in uses:
+            use.join(gates.enter_context(use.folder.lock("gate")))
+        starting = " and ".join(use.title for use in uses if use.keeper)
+        say(
+            f"Using the local stack in {home}"
+            + (f": starting {starting}." if starting else ", which is running.")
+        )
+        for use in uses:
+            use.await_start(say)
+
+
+def _leave(uses: list["_Use"]) -> None:
+    # All leases go first, so that the servers stop side by side.
+    joined = [use for use in uses if use.lease]
+    for use in joined:
+        use.release()
+    for use in joined:
+        use.await_stop()
+
+
+class _Use:
+    """One command's use of one server."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.title = SERVERS[folder.name].title
+        self.lease: BinaryIO | None = None
+        # Set only if this command is the one that starts the server.
+        self.keeper: subprocess.Popen[str] | None = None
+        self._kept_port = 0
+
+    def join(self, gate: BinaryIO) -> None:
+        self.lease = self.folder.lock("users", fcntl.LOCK_SH)
+        lock = self.folder.try_lock("keeper")
+        if lock is None:
+            return
+        self._kept_port = self.folder.port()
+        # The keeper shares the gate until the server is ready, in case this command ends first.
+        locks = (lock.fileno(), gate.fileno())
+        arguments = map(str, (self.folder.path.parent, self.folder.name, *locks))
+        with lock, (self.folder.path / "keeper.log").open("wb") as log:
+            self.keeper = subprocess.Popen(
+                [*PYTHON, "-m", "streamer.local.keeper", *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                pass_fds=locks,
+                # Ctrl-C in this terminal must not reach a server that other commands use.
+                start_new_session=True,
+            )
+
+    def await_start(self, say: Callable[[str], None]) -> None:
+        if self.keeper is None or self.keeper.stdout is None:
+            return
+        with self.keeper.stdout as reports:
+            report = reports.readline().strip()
+        if report != READY:
+            raise UnavailableError(
+                report
+                or f"The local {self.title} did not start: see {self.folder.path}/keeper.log."
+            )
+        if self._kept_port not in (0, port := self.folder.port()):
+            say(f"Port {self._kept_port} is taken, so {self.title} has moved to port {port}.")
+
+    def release(self) -> None:
+        if self.lease:
+            self.lease.close()
+
+    def await_stop(self) -> None:
+        """Return once the server has stopped, or at once if another command uses it."""
+        with self.folder.lock("gate"):
+            if self.folder.is_locked("users"):
+                # By other commands, or else by the keeper, which holds it until it is done.
+                self.folder.lock("users", fcntl.LOCK_SH).close()
+            else:
+                self.folder.lock("keeper").close()
+            if self.keeper and not self.folder.is_locked("keeper"):
+                self.keeper.wait()
