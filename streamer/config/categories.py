@@ -1,7 +1,28 @@
-"""How titles are split and classified."""
+"""How titles are split and classified.
 
-from pydantic import BaseModel
+`migrate` stores these with the counts. One that is unset keeps its stored value, so that a
+command run without them cannot undo a choice.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
 
 
 class CategorySettings(BaseModel):
-    pass
+    language: str | None = Field(
+        None,
+        description="The language of the stems in titles, or `none`. `migrate` applies it and"
+        " recounts. Unset: keep the stored one, at first `english`.",
+    )
+    category_model: Literal["tuned", "textbook"] | None = Field(
+        None,
+        description="`tuned` lets the worker fit alpha, word weights and a temperature. `textbook`"
+        " is plain multinomial naive Bayes. Unset: keep the stored choice, at first `tuned`.",
+    )
+    category_alpha: float | None = Field(
+        None,
+        ge=1e-10,
+        le=1e6,
+        description="What naive Bayes adds to every word count. Unset: 0.03 until it is tuned.",
+    )
