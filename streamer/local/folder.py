@@ -17,6 +17,7 @@ _PORTS = range(20_000, 32_000)
 class Folder:
     def __init__(self, home: Path, name: str) -> None:
         self.name = name
+        home = home.expanduser().absolute()
         self.path = home / name
         self.data = self.path / "data"
         self.log = self.path / "server.log"
@@ -60,9 +61,9 @@ class Folder:
         file = self.path / name
         return int(file.read_text() or 0) if file.exists() else 0
 
-    def choose_port(self, name: str = "port", first_choice: int = 0) -> int:
-        """The port of the last run, unless another program has taken it since."""
-        port = self.port(name) or first_choice
+    def choose_port(self, name: str = "port", wanted: int | None = None) -> int:
+        """The port wanted, else that of the last run; or a new one if that is taken."""
+        port = wanted or self.port(name)
         if not port or not is_free(port):
             port = free_port()
         (self.path / name).write_text(str(port))

@@ -101,4 +101,4 @@ def _output(program: Path | str, flag: str) -> str:
         result = subprocess.run([program, flag], capture_output=True, cwd="/", **account())
     except OSError:
         return ""
-    return result.stdout.decode(errors="replace")
+    return os.fsdecode(result.stdout)

@@ -4,7 +4,8 @@ import ctypes
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from streamer.errors import UnavailableError
@@ -52,3 +53,22 @@ def finish(process: subprocess.Popen[bytes], seconds: float) -> None:
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
+
+
+@contextmanager
+def until_interrupted() -> Iterator[None]:
+    """Leave the block quietly on Ctrl-C, SIGTERM or a closed terminal, undisturbed by a second."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Under nohup, a closed terminal means nothing.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, interrupt)
+    with suppress(KeyboardInterrupt):
+        yield

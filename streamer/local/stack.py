@@ -47,7 +47,6 @@ def local_stack(
     say: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Stack]:
     """Join or start the servers. On leaving, those that no one else uses have stopped."""
-    home = home.expanduser().resolve()
     wanted = {"postgres": database, "kafka": kafka}
     uses = {name: _Use(Folder(home, name)) for name in wanted if wanted[name]}
     if kafka:

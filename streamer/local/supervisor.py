@@ -3,12 +3,13 @@
 import logging
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from streamer.errors import UnavailableError
 from streamer.local.processes import PYTHON, ends_with_parent, finish
+from streamer.local.stack import Stack
 
 log = logging.getLogger(__name__)
 
@@ -86,11 +87,16 @@ class Supervisor:
 
 
 @contextmanager
-def supervising(
-    environment: dict[str, str], leases: Iterable[int], **options: Any
-) -> Iterator[Supervisor]:
-    """The children hold the leases too, so their servers outlast them even if we are killed."""
-    supervisor = Supervisor({"env": environment, "pass_fds": tuple(leases), **options})
+def supervising(stack: Stack, variables: dict[str, str], **options: Any) -> Iterator[Supervisor]:
+    """Children that use the stack. They share its leases, so the servers always outlast them."""
+    # In the environment, where other users cannot read the password. Empty means unset.
+    addresses = {
+        "STREAMER_DATABASE_URL": stack.database_url or "",
+        "STREAMER_DATABASE_URL_FILE": "",
+        "STREAMER_KAFKA_SERVERS": stack.kafka_servers or "",
+        "STREAMER_KAFKA_SECURITY_PROTOCOL": "PLAINTEXT",
+    }
+    supervisor = Supervisor({"env": variables | addresses, "pass_fds": stack.leases, **options})
     try:
         yield supervisor
     finally:

@@ -1,0 +1,58 @@
+"""The steps that `up` and `demo` share, between starting the servers and showing the addresses."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streamer.config.settings import Settings
+from streamer.errors import SettingsError
+from streamer.local.folder import LOOPBACK, Folder, is_free, is_listening
+from streamer.local.supervisor import Supervisor
+from streamer.store.database import Database
+from streamer.store.migrate import migrate
+
+
+@contextmanager
+def dashboard_port(home: Path, given: int | None) -> Iterator[int]:
+    """Claim the home's dashboard, which one `up` at a time may run."""
+    folder = Folder(home, "dashboard")
+    claim = folder.try_lock("up")
+    if claim is None:
+        raise SettingsError(
+            f"`streamer up` already runs in {home}, with its dashboard at {_url(folder.port())}:"
+            " use that one, or pass another --home."
+        )
+    with claim:
+        if given and not is_free(given):
+            raise SettingsError(f"Port {given} cannot be used: pass another --port.")
+        yield folder.choose_port(wanted=given)
+
+
+def migrate_stack(settings: Settings) -> None:
+    with Database.from_settings(settings) as database:
+        migrate(database, settings)
+
+
+def start_dashboard(children: Supervisor, port: int) -> str:
+    """Return its address once it listens."""
+    children.start("dashboard", "--port", str(port))
+    children.wait_until(lambda: is_listening(port))
+    return _url(port)
+
+
+def describe(settings: Settings, dashboard_url: str | None) -> str:
+    """Where everything is, for people. It may end up in a log, so it holds no password."""
+    url = settings.database_url.get_secret_value() if settings.database_url else ""
+    topics = ", ".join(topic.name for topic in settings.all_topics())
+    places = {
+        "Dashboard": dashboard_url,
+        "Kafka": settings.kafka_servers and f"{settings.kafka_servers} (topics: {topics})",
+        "PostgreSQL": re.sub(r":\w+@", "@", url),
+        "Password": f"in {settings.home / 'postgres' / 'password'}",
+    }
+    return "\n".join(f"  {name:<11} {place}" for name, place in places.items() if place)
+
+
+def _url(port: int) -> str:
+    return f"http://{LOOPBACK}:{port}"
