@@ -17,7 +17,7 @@ from streamer.records import MAX_ID_BYTES
 Converted = tuple[pl.Series, dict[int, str]]
 
 # Below this, a call into Polars costs more than the rule does.
-_FEW_ROWS = 64
+_FEW_ROWS = 256
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d|)")
 _EPOCH_DIGITS = r"^[0-9]{9,17}$"
 
@@ -25,16 +25,20 @@ _EPOCH_DIGITS = r"^[0-9]{9,17}$"
 def ids(values: Column, rule: Callable[[object], str | None]) -> Converted:
     if len(values) < _FEW_ROWS:
         return _by_rule(values, rule, pl.String())
-    column = _only(values, _commonest_type(values)).cast(pl.String)
-    sizes = column.str.len_bytes()
-    good = (sizes > 0) & (sizes <= MAX_ID_BYTES) & ~column.str.contains("\0", literal=True)
+    if _commonest_type(values) is int:
+        column = _integers(values).cast(pl.String)
+        return _mend(column, column.is_not_null(), values, rule)
+    column, has_nul = _texts(values)
+    good = column.str.len_bytes().is_between(1, MAX_ID_BYTES)
+    if has_nul:
+        good &= ~column.str.contains("\0", literal=True)
     return _mend(column, good, values, rule)
 
 
 def times_us(values: Column) -> Converted:
     if len(values) < _FEW_ROWS:
         return _by_rule(values, as_time_us, pl.Int64())
-    column = _only(values, _commonest_type(values))
+    column = _integers(values) if _commonest_type(values) is int else _texts(values)[0]
     if column.dtype == pl.String and (iso := _ISO_TIME.fullmatch(column[len(values) // 2] or "")):
         column = _iso_times_us(column, separator=iso[1], zone=iso[3])
     else:
@@ -63,19 +67,21 @@ def _commonest_type(values: Column) -> type:
     return int if sample.count(int) > sample.count(str) else str
 
 
-def _only(values: Column, kind: type) -> pl.Series:
-    """The values of exactly this type, with null for the others."""
-    if kind is int:
-        # Polars would take `true` for 1.
-        if set(map(type, values)) != {int}:
-            values = [value if type(value) is int else None for value in values]
-        return pl.Series(values, dtype=pl.Int64, strict=False)
+def _integers(values: Column) -> pl.Series:
+    """The integers, with null for other values. Polars alone would take `true` for 1."""
+    if set(map(type, values)) != {int}:
+        values = [value if type(value) is int else None for value in values]
+    return pl.Series(values, dtype=pl.Int64, strict=False)
+
+
+def _texts(values: Column) -> tuple[pl.Series, bool]:
+    """The texts, with null for other values, and whether any may hold a NUL."""
     try:
-        # The quickest test that all are text.
-        "".join(values)
+        has_nul = "\0" in "".join(values)
     except TypeError:
+        has_nul = True
         values = [value if type(value) is str else None for value in values]
-    return pl.Series(values, dtype=pl.String)
+    return pl.Series(values, dtype=pl.String), has_nul
 
 
 def _by_rule(values: Column, rule: Callable[[object], object], dtype: pl.DataType) -> Converted:

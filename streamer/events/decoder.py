@@ -29,28 +29,30 @@ class Decoder:
         """Bad bytes are rejected, never raised. Only a schema registry that is down raises."""
         if not records.values:
             return Decoded()
-        values, faults = self._within_limits(records)
+        values, faults = within_limits(records.values, isinstance(self.reader, JsonReader))
         table = self.reader.read(values)
-        table.faults |= faults
+        table.faults |= faults | dict(records.faults)
         return self._meaning.decode(records, table, self.reader)
 
-    def _within_limits(self, records: Records) -> tuple[Sequence[bytes], dict[int, str]]:
-        """The values, with those that no parser should see left empty, and why they were."""
-        values = cast(Sequence[bytes], records.values)
-        faults: dict[int, str] = {}
-        try:
-            longest = max(map(len, values))
-        except TypeError:
-            faults = {row: _TOMBSTONE for row, value in enumerate(records.values) if value is None}
-            values = _without(values, faults)
-            longest = max(map(len, values))
-        if longest > MAX_RECORD_BYTES:
-            faults |= {row: TOO_LARGE for row, v in enumerate(values) if len(v) > MAX_RECORD_BYTES}
-            values = _without(values, faults)
-        if isinstance(self.reader, JsonReader):
-            faults |= dict.fromkeys(too_deep(values, longest), TOO_DEEP)
-        # A file's bad row may still show whose it is.
-        return _without(values, faults), faults | dict(records.faults)
+
+def within_limits(
+    given: Sequence[bytes | None], is_json: bool
+) -> tuple[Sequence[bytes], dict[int, str]]:
+    """The values, with those that no parser should see left empty, and why they were."""
+    values = cast(Sequence[bytes], given)
+    faults: dict[int, str] = {}
+    try:
+        longest = max(map(len, values))
+    except TypeError:
+        faults = {row: _TOMBSTONE for row, value in enumerate(given) if value is None}
+        values = _without(values, faults)
+        longest = max(map(len, values))
+    if longest > MAX_RECORD_BYTES:
+        faults |= {row: TOO_LARGE for row, v in enumerate(values) if len(v) > MAX_RECORD_BYTES}
+        values = _without(values, faults)
+    if is_json:
+        faults |= dict.fromkeys(too_deep(values, longest), TOO_DEEP)
+    return _without(values, faults), faults
 
 
 def _without(values: Sequence[bytes], rows: dict[int, str]) -> Sequence[bytes]:

@@ -16,6 +16,7 @@ from streamer.records import INTERACTIONS, Decoded, Kind, Records, Rejection
 # Codes beside those of Kind. Each reason for a bad outcome gets the next one.
 _FILTERED = len(Kind)
 _FIRST_REASON = _FILTERED + 1
+_NULL = {dtype: pl.Series([None], dtype=dtype) for dtype in INTERACTIONS.dtypes()}
 
 
 class Interactions:
@@ -62,7 +63,7 @@ class Interactions:
         if field in ("user", "item"):
             return columns.ids(values or [None] * table.size, as_id)
         if values is None:
-            return pl.Series(dtype=dtype).clear(table.size), {}
+            return _NULL[dtype].new_from_index(0, table.size), {}
         return columns.times_us(values) if field == "time" else columns.ids(values, as_optional_id)
 
     def _kinds(self, table: Table) -> NDArray[np.int8]:

@@ -56,15 +56,7 @@ class JsonReader:
         return table
 
     def document(self, value: bytes) -> object:
-        document = parse_json(value[PREFIX_BYTES:] if has_prefix(value) else value)
-        if (
-            self._unwrap
-            and isinstance(document, dict)
-            and "payload" in document
-            and isinstance(document.get("schema", ""), dict | None)
-        ):
-            return document["payload"]
-        return document
+        return json_document(value, self._unwrap)
 
     def _parse_otherwise(self, value: bytes) -> object:
         """Try the other wrappings. No two take the same record, so their order is free."""
@@ -111,7 +103,20 @@ class JsonReader:
         return [plain, prefixed, enveloped] if guard else [plain, prefixed]
 
 
-def parse_json(value: bytes) -> object:
+def json_document(value: bytes, unwrap: bool = True) -> object:
+    """A whole record, out of its prefix and its envelope."""
+    document = _parse(value[PREFIX_BYTES:] if has_prefix(value) else value)
+    if (
+        unwrap
+        and isinstance(document, dict)
+        and "payload" in document
+        and isinstance(document.get("schema", ""), dict | None)
+    ):
+        return document["payload"]
+    return document
+
+
+def _parse(value: bytes) -> object:
     if not value.strip():
         raise BadValueError("the record is empty")
     try:

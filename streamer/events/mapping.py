@@ -6,13 +6,11 @@ from typing import TypeVar
 from streamer.config.paths import HEADER, KEY, FieldPath, parse_path
 from streamer.config.topics import Topic, as_word
 from streamer.events.documents import BadValueError, Column, Reader, Table, pick, single
-from streamer.events.json_reader import JsonReader
+from streamer.events.json_reader import json_document
 from streamer.events.wire import has_prefix
 from streamer.records import MAX_RECORD_BYTES, Records
 
 T = TypeVar("T")
-
-_JSON = JsonReader(())
 
 
 class FieldMapping:
@@ -80,7 +78,7 @@ def key_value(key: bytes | None, path: FieldPath, reader: Reader) -> object:
     document: object = key
     if key.startswith(b"{") or has_prefix(key):
         try:
-            document = (reader if has_prefix(key) else _JSON).document(key)
+            document = reader.document(key) if has_prefix(key) else json_document(key)
         except BadValueError:
             document = key
     if not path and isinstance(document, dict) and len(document) == 1:

@@ -4,7 +4,7 @@ from streamer.config.paths import HEADER, KEY, FieldPath
 from streamer.config.topics import Topic
 from streamer.events.documents import BadValueError, Reader, Table
 from streamer.events.mapping import FieldMapping, key_value
-from streamer.events.values import as_id, as_text, as_time_us
+from streamer.events.values import as_category, as_id, as_text, as_time_us
 from streamer.records import MAX_PRODUCT_TEXT_BYTES, Decoded, Product, Records, Rejection
 
 Values = dict[str, object]
@@ -85,7 +85,7 @@ class Products:
         title = self._mapping.read("title", as_text, values)
         if not title.strip():
             raise BadValueError(f"{self._mapping.label('title')} is empty")
-        category = self._mapping.read("category", as_id, values)
+        category = self._mapping.read("category", as_category, values)
         described = values.get("description") is not None
         description = self._mapping.read("description", as_text, values) if described else ""
         if len(title.encode()) + len(description.encode()) > MAX_PRODUCT_TEXT_BYTES:

@@ -5,6 +5,7 @@ These functions are the rules. Each error's message follows the name of the fiel
 
 import math
 import re
+import unicodedata
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -60,6 +61,11 @@ def as_id(value: object) -> str:
 
 def as_optional_id(value: object) -> str | None:
     return None if value in (None, "") else as_id(value)
+
+
+def as_category(value: object) -> str:
+    """Names that look the same are one category."""
+    return as_id(unicodedata.normalize("NFC", as_text(value).strip()))
 
 
 def as_flag(value: object) -> bool:
