@@ -25,5 +25,9 @@ class StreamError(StreamerError):
     """Going on could lose or double events, so an operator has to decide."""
 
 
+class BusyError(StreamerError):
+    """A lock could not be had. Nothing was written: the same transaction may be tried again."""
+
+
 class ConflictError(StreamerError):
     """Another writer got there first. Nothing was written: read the positions again."""

@@ -24,6 +24,11 @@ class Kind(IntEnum):
     CLICK = 3  # one positive
 
 
+class Partition(NamedTuple):
+    source_id: int
+    number: int
+
+
 @dataclass(slots=True)
 class Records:
     """A run of consecutive records from one partition of a topic, or from a file.

@@ -14,7 +14,8 @@ from streamer.store.migrate import migrate
 from tests.support.commands import STREAMER, environment
 from tests.support.kafka import Broker
 from tests.support.postgres import new_database, query
-from tests.support.servers import kafka_servers, server_url  # noqa: F401
+
+pytest_plugins = ["tests.support.servers"]
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -36,7 +37,7 @@ def _no_outside_settings(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def template_url(server_url):  # noqa: F811
+def template_url(server_url):
     with new_database(server_url) as url:
         with Database(url) as database:
             migrate(database, Settings())
@@ -44,13 +45,13 @@ def template_url(server_url):  # noqa: F811
 
 
 @pytest.fixture
-def empty_database_url(server_url):  # noqa: F811
+def empty_database_url(server_url):
     with new_database(server_url) as url:
         yield url
 
 
 @pytest.fixture
-def database_url(server_url, template_url):  # noqa: F811
+def database_url(server_url, template_url):
     """A migrated database with nothing in it."""
     with new_database(server_url, template_url) as url:
         yield url
@@ -69,7 +70,7 @@ def sql(database_url):
 
 
 @pytest.fixture
-def broker(kafka_servers):  # noqa: F811
+def broker(kafka_servers):
     with Broker(kafka_servers) as broker:
         yield broker
 

@@ -5,6 +5,12 @@ CREATE OR REPLACE FUNCTION streamer_data.rate(events bigint, positives bigint)
 RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN positives::double precision / nullif(greatest(events, positives), 0);
 
+-- Microseconds since the epoch. Whole hours apart, since the multiplication is in floating point.
+CREATE OR REPLACE FUNCTION streamer_data.instant(time_us bigint)
+RETURNS timestamptz LANGUAGE sql STABLE PARALLEL SAFE
+RETURN timestamptz 'epoch' + make_interval(hours => (time_us / 3600000000)::integer)
+    + time_us % 3600000000 * interval '1 microsecond';
+
 CREATE OR REPLACE VIEW streamer.user_probabilities AS
 SELECT user_id, events, positives, streamer_data.rate(events, positives) AS probability
 FROM streamer_data.user_counts;

@@ -26,6 +26,8 @@ CREATE TABLE streamer_data.offsets (
     duplicates bigint NOT NULL DEFAULT 0,
     forgotten bigint NOT NULL DEFAULT 0,
     updated_at timestamptz NOT NULL DEFAULT now(),
+    -- The Kafka timestamp of the last record read.
+    reached_ms bigint,
     PRIMARY KEY (source_id, partition)
 ) WITH (fillfactor = 20, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 
@@ -123,6 +125,7 @@ CREATE TABLE streamer_data.forgotten_users (
     marker bytea PRIMARY KEY,
     forgotten_at timestamptz NOT NULL
 );
+CREATE INDEX forgotten_users_time ON streamer_data.forgotten_users (forgotten_at);
 
 -- One row.
 CREATE TABLE streamer_data.marker_salt (salt bytea NOT NULL);

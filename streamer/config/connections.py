@@ -36,7 +36,7 @@ class ConnectionSettings(BaseModel):
     kafka_key_file: Path | None = Field(None, description="The client's PEM private key.")
     kafka_key_password: SecretStr | None = Field(None, description="That key's password.")
     kafka_session_seconds: float = Field(
-        20, gt=0, description="How long a silent consumer keeps its partitions."
+        10, gt=0, description="How long a silent consumer keeps its partitions."
     )
     kafka_options: dict[str, KafkaOption] = Field(
         default_factory=dict, description="More options for kafka-python, under its own names."

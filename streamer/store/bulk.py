@@ -9,16 +9,26 @@ from sqlalchemy import Connection
 _COPY_BUFFER_BYTES = 1 << 20
 
 
+def quoted(text: pl.Expr) -> pl.Expr:
+    """Text as an element of an array literal."""
+    return '"' + text.str.replace_many(["\\", '"'], ["\\\\", '\\"']) + '"'
+
+
 def array(column: pl.Series) -> str:
     """A column as an array literal, to bind as `%(name)s::text[]` or the like."""
-    if column.dtype == pl.String:
-        column = '"' + column.str.replace_many(["\\", '"'], ["\\\\", '\\"']) + '"'
-    return "{" + str(column.cast(pl.String).fill_null("NULL").str.join(",").item()) + "}"
+    return arrays(column.to_frame("column"))["column"]
 
 
 def arrays(frame: pl.DataFrame) -> dict[str, str]:
     """Each column of a frame as an array literal, by name."""
-    return {column.name: array(column) for column in frame}
+    elements = (
+        (quoted(pl.col(name)) if dtype == pl.String else pl.col(name).cast(pl.String))
+        .fill_null("NULL")
+        .str.join(",")
+        .alias(name)
+        for name, dtype in frame.schema.items()
+    )
+    return {name: f"{{{text}}}" for name, text in frame.select(elements).row(0, named=True).items()}
 
 
 def cursor(connection: Connection) -> Any:

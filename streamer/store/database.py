@@ -16,7 +16,7 @@ from sqlalchemy import Connection as Connection
 from sqlalchemy.exc import DBAPIError
 
 from streamer.config.connections import ConnectionSettings
-from streamer.errors import ConflictError, SettingsError, StreamerError, UnavailableError
+from streamer.errors import BusyError, SettingsError, StreamerError, UnavailableError
 
 # A dead peer is noticed within a minute, where the kernel alone takes hours.
 _DEFAULT_OPTIONS = {
@@ -124,7 +124,7 @@ def _translate(error: BaseException | None) -> StreamerError:
     # Later lines can quote the data.
     cause = " ".join(str(error).strip().partition("\n")[0].split()).rstrip(".")
     if code in _LOST_RACE:
-        return ConflictError(f"PostgreSQL was busy ({cause}): try again.")
+        return BusyError(f"PostgreSQL was busy ({cause}): try again.")
     lost = isinstance(error, psycopg2.OperationalError | psycopg2.InterfaceError) or (
         type(error) is psycopg2.DatabaseError
     )

@@ -10,6 +10,7 @@ from streamer.config.settings import Settings
 from streamer.errors import SchemaError
 from streamer.store.bulk import cursor
 from streamer.store.database import Connection, Database, lock_key
+from streamer.store.grants import renew_grants
 from streamer.store.products import prepare_products
 from streamer.store.revision import HEAD, SQL, stored_revision
 
@@ -25,6 +26,7 @@ def migrate(database: Database, settings: Settings) -> bool:
         if outdated:
             upgrade_tables(connection, HEAD)
             _replace_api(connection)
+            renew_grants(connection)
         prepare_products(connection, settings)
     return outdated
 

@@ -1,0 +1,116 @@
+"""The one transaction: offsets, counts, history, products and rejects, together or not at all.
+
+Every writer takes its locks in this order, and each table's keys in sorted order: offsets, the
+lock that `forget_user` waits for, event ids, users, items, totals, products.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from streamer.errors import BusyError, ConflictError
+from streamer.records import Partition, ProductChange
+from streamer.store.counts import add_interactions
+from streamer.store.database import Connection, Database
+from streamer.store.products import apply_products
+from streamer.store.rejects import Reject, add_rejects, resolve_rejects
+from streamer.store.screening import without_duplicates, without_forgotten
+from streamer.store.statements import Statements
+
+SQL = Statements("batch")
+
+# What became of a record.
+Outcome = Literal["counted", "rejected", "filtered", "duplicates", "forgotten"]
+OUTCOMES: tuple[Outcome, ...] = ("counted", "rejected", "filtered", "duplicates", "forgotten")
+Tally = Counter[Outcome]
+
+
+@dataclass
+class Move:
+    """A partition's step from `start` to `next_offset`. Both are None in a retry."""
+
+    start: int | None
+    next_offset: int | None
+    reached_ms: int | None = None
+    tally: Tally = field(default_factory=Counter)
+
+
+@dataclass
+class Batch:
+    moves: dict[Partition, Move] = field(default_factory=dict)
+    # Frames of source_id, partition, user, item, kind, event_id, time_us, timed and earliest_us.
+    # The last is the earlier of an event's own time and its Kafka timestamp, or null.
+    interactions: list[pl.DataFrame] = field(default_factory=list)
+    products: list[ProductChange] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    # Stored rejects that this batch counts after all.
+    resolved_ids: list[int] = field(default_factory=list)
+
+
+def write_batch(database: Database, batch: Batch) -> Tally:
+    """Commit a batch, waiting out other writers' locks.
+
+    ConflictError means that nothing was written. After UnavailableError it may have been or not:
+    the stored offsets tell.
+    """
+    while True:
+        try:
+            with database.transaction() as connection:
+                return _write(connection, batch)
+        except BusyError:
+            with database.transaction() as connection:
+                SQL.end_frozen_writers(connection)
+
+
+def _write(connection: Connection, batch: Batch) -> Tally:
+    moves = sorted(batch.moves.items())
+    _move_offsets(connection, moves)
+    forgotten_until_us = SQL.hold_off_forgetting(connection).scalar_one()
+    if batch.resolved_ids:
+        resolve_rejects(connection, batch.resolved_ids)
+    total: Tally = Counter()
+    for _, move in moves:
+        total.update(move.tally)
+    if batch.rejects:
+        dropped = add_rejects(connection, batch.rejects, forgotten_until_us)
+        _recount(connection, total, dropped, "rejected", "forgotten")
+    if batch.interactions:
+        events = pl.concat(batch.interactions)
+        if events["event_id"].null_count() < events.height:
+            events, dropped = without_duplicates(connection, events)
+            _recount(connection, total, dropped, "counted", "duplicates")
+        if forgotten_until_us is not None:
+            events, dropped = without_forgotten(connection, events, forgotten_until_us)
+            _recount(connection, total, dropped, "counted", "forgotten")
+        add_interactions(connection, events)
+    if batch.products:
+        apply_products(connection, batch.products)
+    return total
+
+
+def _move_offsets(connection: Connection, moves: list[tuple[Partition, Move]]) -> None:
+    moved = SQL.move_offsets(
+        connection,
+        source_ids=[partition.source_id for partition, _ in moves],
+        partitions=[partition.number for partition, _ in moves],
+        starts=[move.start for _, move in moves],
+        next_offsets=[move.next_offset for _, move in moves],
+        reached_ms=[move.reached_ms for _, move in moves],
+        **{outcome: [move.tally[outcome] for _, move in moves] for outcome in OUTCOMES},
+    )
+    if moved.rowcount != len(moves):
+        raise ConflictError("Another process has counted these records already.")
+
+
+def _recount(
+    connection: Connection, total: Tally, dropped: pl.DataFrame, was: Outcome, now: Outcome
+) -> None:
+    """Tally rows under their true outcome, which only the database could tell."""
+    if dropped.is_empty():
+        return
+    for source_id, number, records in dropped.group_by("source_id", "partition").len().rows():
+        change = dict.fromkeys(OUTCOMES, 0) | {was: -records, now: records}
+        SQL.recount(connection, source_id=source_id, number=number, **change)
+        total.update(change)

@@ -1,0 +1,54 @@
+"""Events that must not count: repeats of an id, and the past of a forgotten user.
+
+Each function returns the rows to keep and the rows that it dropped.
+"""
+
+import polars as pl
+
+from streamer.records import Kind
+from streamer.store.bulk import array, arrays
+from streamer.store.database import Connection
+from streamer.store.statements import Statements
+
+SQL = Statements("screening")
+
+_SLICE_ROWS = 100_000
+
+
+def without_duplicates(
+    connection: Connection, events: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Remember each new id. Of events that share a source, a type and an id, the first stays."""
+    key = ["event_id", "source_id", "kind"]
+    first = (
+        events.with_row_index("row")
+        # A labelled event is one type, whichever its label.
+        .select("row", "event_id", "source_id", pl.col("kind").clip(Kind.POSITIVE.value))
+        .drop_nulls("event_id")
+        .group_by(key)
+        .agg(pl.min("row"))
+        .sort(key)
+    )
+    keep = events["event_id"].is_null().scatter(first["row"], True)
+    for part in first.iter_slices(_SLICE_ROWS):
+        if known := SQL.remember_ids(connection, **arrays(part)).scalar_one():
+            keep.scatter(known, False)
+    return events.filter(keep), events.filter(~keep)
+
+
+def without_forgotten(
+    connection: Connection, rows: pl.DataFrame, forgotten_until_us: int
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Drop what a user did before they were forgotten. A row with no time may be that old."""
+    earliest = pl.col("earliest_us").fill_null(pl.Int64.min())
+    # Live traffic is newer than the last forgetting, so it is never looked up.
+    users = rows.filter(earliest <= forgotten_until_us)["user"].drop_nulls().unique()
+    forgotten: dict[str, int] = {}
+    for start in range(0, len(users), _SLICE_ROWS):
+        part = array(users.slice(start, _SLICE_ROWS))
+        forgotten.update((user, at_us) for user, at_us in SQL.forgotten(connection, users=part))
+    if not forgotten:
+        return rows, rows.clear()
+    until = pl.col("user").replace_strict(forgotten, default=None, return_dtype=pl.Int64)
+    dropped = (earliest <= until).fill_null(False)
+    return rows.filter(~dropped), rows.filter(dropped)
