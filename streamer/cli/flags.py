@@ -1,9 +1,10 @@
 """Flags that several commands share."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, BadParameter, Option
 
 # The settings that a command may list in its FLAGS.
 SETTING_FLAGS: dict[str, object] = {
@@ -29,3 +30,12 @@ KAFKA = ("kafka_servers", "interactions_topic", "products_topic")
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+TopicName = Annotated[str, Argument(help="A configured topic.")]
+
+
+def parse_time(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise BadParameter("write it as 2026-12-31 or 2026-12-31T09:00:00+01:00") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

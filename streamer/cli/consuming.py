@@ -1,0 +1,23 @@
+"""What one consumer process does, whether it is the command itself or a child of it."""
+
+import sys
+
+from streamer.cli.logs import start_logging
+from streamer.cli.wiring import stop_on_signals
+from streamer.config.settings import Settings
+from streamer.ingest.consumer import Consumer
+from streamer.store.batch import Tally
+from streamer.store.database import Database
+
+# The writer thread needs the interpreter only briefly between statements, and would otherwise
+# wait five milliseconds for it each time.
+_SWITCH_SECONDS = 0.0005
+
+
+def run_consumer(settings: Settings, drain: bool, patient: bool) -> Tally:
+    start_logging(settings)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    with Database.from_settings(settings) as database:
+        consumer = Consumer(settings, database, stop_on_signals(), drain)
+        consumer.patient = patient
+        return consumer.run()

@@ -1,0 +1,16 @@
+"""The wiring that `seek`, `accept` and `rebuild` share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from streamer.cli.output import confirm
+from streamer.cli.wiring import connected
+from streamer.config.settings import Settings
+from streamer.ingest.reposition import Repositioner
+from streamer.sources.cluster import Cluster
+
+
+@contextmanager
+def repositioner(settings: Settings, topic: str, yes: bool) -> Iterator[Repositioner]:
+    with connected(settings, kafka=True) as (settings, database), Cluster(settings) as cluster:
+        yield Repositioner(settings, database, cluster, topic, lambda text: confirm(text, yes))

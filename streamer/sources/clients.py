@@ -1,0 +1,187 @@
+"""Opening kafka-python's clients from our settings, with its errors put in users' words."""
+
+import difflib
+import logging
+import pkgutil
+import ssl
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.compat import KafkaNetClient
+from kafka.net.sasl.oauth import AbstractTokenProvider
+from pydantic import SecretStr
+
+from streamer.config.connections import ConnectionSettings, KafkaOption
+from streamer.errors import SettingsError, StreamerError, UnavailableError
+
+_DEFAULTS = {
+    "client_id": "streamer",
+    "bootstrap_timeout_ms": 5_000,
+    "request_timeout_ms": 15_000,
+    "reconnect_backoff_max_ms": 1_000,
+    "metrics_enabled": False,
+    "allow_auto_create_topics": False,
+}
+
+
+def open_client(
+    kind: Any,
+    settings: ConnectionSettings,
+    tuning: Mapping[str, object] | None = None,
+    **fixed: object,
+) -> Any:
+    """A connected KafkaConsumer, KafkaProducer or KafkaAdminClient.
+
+    `kafka_options` may override `tuning`, but not `fixed`: exactness rests on those.
+    """
+    given = passed_through(settings.kafka_options, fixed, "kafka_options")
+    _check_names(given)
+    options = {**_DEFAULTS, **_login(settings), **(tuning or {}), **given, **fixed}
+    connections = []
+
+    def connect(**config: object) -> Any:
+        connections.append(KafkaNetClient(**config))
+        return connections[-1]
+
+    with translated(settings), _BootstrapFailures() as failures:
+        try:
+            accepted = {name: options[name] for name in options if name in kind.DEFAULT_CONFIG}
+            return kind(**accepted, kafka_client=connect)
+        except errors.KafkaError as error:
+            # A client that fails to start leaves its network thread running.
+            for connection in connections:
+                connection.close()
+            raise failures.last or error from None
+
+
+def passed_through(
+    options: Mapping[str, KafkaOption], fixed: Mapping[str, object], setting: str
+) -> dict[str, object]:
+    if clash := sorted(options.keys() & fixed.keys()):
+        raise SettingsError(f"`{setting}` cannot set `{clash[0]}`, which Streamer sets: remove it.")
+    return {name: reveal(value) for name, value in options.items()}
+
+
+def reveal(value: object) -> object:
+    return value.get_secret_value() if isinstance(value, SecretStr) else value
+
+
+def token_provider(settings: ConnectionSettings) -> Callable[[], str] | None:
+    if settings.kafka_token_provider is None:
+        return None
+    try:
+        provider: Callable[[], str] = pkgutil.resolve_name(settings.kafka_token_provider)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SettingsError(
+            f"Cannot load KAFKA_TOKEN_PROVIDER ({error}): give `module:function`, on PYTHONPATH."
+        ) from None
+    return provider
+
+
+@contextmanager
+def translated(settings: ConnectionSettings) -> Iterator[None]:
+    try:
+        yield
+    except (errors.KafkaError, OSError) as error:
+        raise _explain(error, settings) from None
+
+
+def _explain(error: Exception, settings: ConnectionSettings) -> StreamerError:
+    cause = " ".join(str(error).split()).rstrip(".")[:200]
+    where = f"Kafka at {settings.kafka_servers}"
+    if isinstance(error, errors.KafkaConfigurationError):
+        return SettingsError(f"The Kafka client refused its settings ({cause}): correct them.")
+    if isinstance(error, errors.AuthorizationError):
+        return SettingsError(
+            f"{where} denied access ({cause}): let this user describe and use the topics, and read"
+            f" group `{settings.group}`."
+        )
+    if "sasl" in type(error).__name__.lower():
+        return SettingsError(
+            f"{where} refused the login ({cause}): check STREAMER_KAFKA_USERNAME,"
+            " STREAMER_KAFKA_PASSWORD and STREAMER_KAFKA_SASL_MECHANISM."
+        )
+    if "CERTIFICATE_VERIFY_FAILED" in cause:
+        return SettingsError(
+            f"The certificate of {where} is not trusted ({cause}): check STREAMER_KAFKA_CA_FILE."
+        )
+    return UnavailableError(
+        f"Cannot reach {where} ({cause}): check that it runs, and that STREAMER_KAFKA_SERVERS and"
+        " STREAMER_KAFKA_SECURITY_PROTOCOL are right."
+    )
+
+
+def _check_names(options: Mapping[str, object]) -> None:
+    kinds = KafkaConsumer, KafkaProducer, KafkaAdminClient
+    known = {name for kind in kinds for name in kind.DEFAULT_CONFIG}
+    for name in options.keys() - known:
+        [nearest] = difflib.get_close_matches(name, known, 1, cutoff=0)
+        raise SettingsError(f"`kafka_options.{name}` is no option: did you mean `{nearest}`?")
+
+
+def _login(settings: ConnectionSettings) -> dict[str, object]:
+    if settings.kafka_servers is None:
+        raise SettingsError("No broker is set: set STREAMER_KAFKA_SERVERS or --kafka-servers.")
+    protocol = settings.kafka_security_protocol
+    options: dict[str, object] = {
+        "bootstrap_servers": [server.strip() for server in settings.kafka_servers.split(",")],
+        "security_protocol": protocol,
+    }
+    if protocol.endswith("SSL"):
+        options["ssl_context"] = _tls_context(settings)
+    if protocol.startswith("SASL"):
+        options |= {
+            "sasl_mechanism": settings.kafka_sasl_mechanism,
+            "sasl_plain_username": settings.kafka_username,
+            "sasl_plain_password": reveal(settings.kafka_password),
+        }
+        if provider := token_provider(settings):
+            options["sasl_oauth_token_provider"] = _Tokens(provider)
+    return options
+
+
+def _tls_context(settings: ConnectionSettings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
+        if settings.kafka_cert_file:
+            # With no password at all, OpenSSL would ask for one on the terminal.
+            password = str(reveal(settings.kafka_key_password) or "")
+            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file, password)
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot load Kafka's TLS files ({error.strerror}): check STREAMER_KAFKA_CA_FILE,"
+            " _CERT_FILE, _KEY_FILE and _KEY_PASSWORD."
+        ) from None
+    return context
+
+
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, provider: Callable[[], str]) -> None:
+        self._provider = provider
+
+    def token(self) -> str:
+        return self._provider()
+
+
+class _BootstrapFailures(logging.Handler):
+    """The client raises a bare timeout when it cannot start, and only logs the cause."""
+
+    last: Exception | None = None
+    _logger = logging.getLogger("kafka.net.manager")
+
+    def __enter__(self) -> "_BootstrapFailures":
+        self._logger.setLevel(logging.WARNING)
+        self._logger.propagate = False
+        self._logger.addHandler(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._logger.removeHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for argument in record.args or ():
+            # The deadline cuts the last attempt short, which says nothing of the cause.
+            if isinstance(argument, errors.KafkaError | OSError) and self.last is None:
+                self.last = argument

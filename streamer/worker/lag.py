@@ -1,0 +1,45 @@
+"""Ask the broker where each partition ends, so that lag grows when every consumer is dead."""
+
+import logging
+import time
+
+from streamer.config.connections import ConnectionSettings
+from streamer.errors import StreamerError
+from streamer.records import Partition
+from streamer.sources.cluster import Cluster, Edge
+from streamer.store.database import Database
+from streamer.store.sources import current_topics, note_end_offsets
+
+log = logging.getLogger(__name__)
+
+_INTERVAL_SECONDS = 5
+
+
+def watch_lag(database: Database, settings: ConnectionSettings) -> None:
+    failing = False
+    while True:
+        try:
+            poll_lag(database, settings)
+            failing = False
+        except StreamerError as error:
+            if not failing:
+                log.warning("Lag is not checked for now. %s", error)
+            failing = True
+        time.sleep(_INTERVAL_SECONDS)
+
+
+def poll_lag(database: Database, settings: ConnectionSettings) -> None:
+    with database.transaction() as connection:
+        sources = current_topics(connection)
+    if settings.kafka_servers is None or not sources:
+        return
+    with Cluster(settings) as cluster:
+        ends = {
+            Partition(sources[name].id, number): offset
+            for name, info in cluster.describe(sources).items()
+            # The ends of a recreated topic say nothing about the old one's offsets.
+            if not info.differs_from(sources[name].cluster_id, sources[name].topic_id)
+            for number, offset in cluster.offsets(info, Edge.READABLE).items()
+        }
+    with database.transaction() as connection:
+        note_end_offsets(connection, ends)

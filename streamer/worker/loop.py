@@ -1,0 +1,65 @@
+"""The worker: each cycle tidies, then fits and evaluates. Of several workers, one does so."""
+
+import logging
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from streamer.config.settings import Settings
+from streamer.errors import SchemaError, StreamerError
+from streamer.store.database import Database
+from streamer.store.revision import check_revision
+from streamer.store.upkeep import tidy
+from streamer.worker import categories, clicks
+from streamer.worker.lag import poll_lag, watch_lag
+
+log = logging.getLogger(__name__)
+
+_JOBS: dict[str, Callable[[Database, Settings], object]] = {
+    "tidying": tidy,
+    "click models": clicks.run_cycle,
+    "categories": categories.run_cycle,
+}
+
+
+def work(database: Database, settings: Settings) -> None:
+    """Run until SIGTERM or Ctrl-C. Either abandons a fit, which leaves the old model serving."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    threading.Thread(target=watch_lag, args=(database, settings), daemon=True).start()
+    while True:
+        try:
+            check_revision(database)
+            _cycle(database, settings)
+        except SchemaError:
+            raise
+        except StreamerError as error:
+            log.warning("%s", error)
+        time.sleep(settings.work_interval_seconds)
+
+
+def work_once(database: Database, settings: Settings) -> None:
+    try:
+        poll_lag(database, settings)
+    except StreamerError as error:
+        log.warning("Lag is not checked. %s", error)
+    _cycle(database, settings)
+
+
+def _cycle(database: Database, settings: Settings) -> None:
+    """Run every job, even after one fails."""
+    failed = []
+    with database.exclusive("worker") as alone:
+        if not alone:
+            log.info("Another worker is running this cycle.")
+            return
+        for name, job in _JOBS.items():
+            try:
+                job(database, settings)
+            except Exception as error:
+                log.error("%s: %s", name, error, exc_info=not isinstance(error, StreamerError))
+                failed.append(name)
+    if failed:
+        raise StreamerError(f"This cycle failed in {' and '.join(failed)}: the log says why.")
