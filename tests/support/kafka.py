@@ -3,7 +3,7 @@
 import json
 import uuid
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support.commands import eventually
@@ -32,12 +32,16 @@ class Broker:
         topic = NewTopic(name, partitions, 1, config=config or {})
         self.admin.create_topics([topic])[name].result()
         self._topics.add(name)
-        eventually(lambda: self._partitions(name), partitions)
+        eventually(lambda: self.partitions(name), partitions)
         return name
 
     def delete(self, name):
         self.admin.delete_topics([name])[name].result()
         self._topics.remove(name)
+
+    def delete_records(self, topic, partition, before):
+        [future] = self.admin.delete_records([TopicPartition(topic, partition, before)]).values()
+        future.result()
 
     def send(self, topic, values, producer=None, **record):
         """Send dicts as JSON, and bytes or None as they are. `record`: key, partition..."""
@@ -61,5 +65,5 @@ class Broker:
         given = {name.replace("_", "."): value for name, value in options.items()}
         return Producer(self.config | defaults | given)
 
-    def _partitions(self, name):
+    def partitions(self, name):
         return len(self.admin.list_topics(name, timeout=10).topics[name].partitions)
