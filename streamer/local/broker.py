@@ -38,13 +38,13 @@ class Broker:
             *(java(), *_JVM, "-cp", f"{kafka_jars()}/*"),
             f"-Dlog4j2.configurationFile={package / 'log4j2.properties'}",
         ]
-        settings = Template((package / "server.properties").read_text()).substitute(
+        # Of two lines with one key the later wins, so the user's come last.
+        parts = (package / "server.properties", self._folder.path / "extra.properties")
+        template = Template("".join(part.read_text() for part in parts if part.is_file()))
+        settings = template.safe_substitute(
             broker=f"{LOOPBACK}:{self._folder.choose_port()}",
             controller=f"{LOOPBACK}:{self._folder.choose_port('controller-port')}",
         )
-        # Of two lines with one key the later wins, so the user's come last.
-        extra = self._folder.path / "extra.properties"
-        settings += extra.read_text() if extra.exists() else ""
         if not self._folder.data.exists():
             self._format(settings)
         (self._folder.path / "server.properties").write_text(settings)

@@ -58,8 +58,11 @@ class Folder:
 
     def port(self, name: str = "port") -> int:
         """The port last chosen, or 0."""
-        file = self.path / name
-        return int(file.read_text() or 0) if file.exists() else 0
+        return self._number(name)
+
+    def pid(self) -> int:
+        """The server's process, or 0."""
+        return self._number("pid")
 
     def choose_port(self, name: str = "port", wanted: int | None = None) -> int:
         """The port wanted, else that of the last run; or a new one if that is taken."""
@@ -68,6 +71,12 @@ class Folder:
             port = free_port()
         (self.path / name).write_text(str(port))
         return port
+
+    def _number(self, name: str) -> int:
+        try:
+            return int((self.path / name).read_text() or 0)
+        except FileNotFoundError:
+            return 0
 
 
 def free_port() -> int:

@@ -1,0 +1,1 @@
+"""Exactness under faults, and steadiness over time. See docs/chaos.md."""

@@ -1,0 +1,44 @@
+"""What every secured set-up must do."""
+
+from tests.support.commands import eventually
+from tests.support.processes import command_lines, descendants
+
+# Every password in these tests holds it, and every token starts with the second.
+SECRET = "s3cr3t"
+TOKEN_START = "eyJhbGciOiAibm9uZSJ9"
+CLIENTS = ["kafka-python", "confluent"]
+
+
+def assert_no_secret(*texts):
+    for text in texts:
+        assert SECRET not in text
+        assert TOKEN_START not in text
+
+
+def assert_one_sentence(result, cause):
+    assert result.returncode == 1
+    [line] = result.stderr.splitlines()
+    assert line.startswith("streamer: ")
+    assert cause in line
+    assert_no_secret(line, result.stdout)
+
+
+def send_clicks(broker, count):
+    events = [{"user": f"u{n % 7}", "item": "ad", "clicked": n % 4 == 0} for n in range(count)]
+    broker.send(broker.interactions, events)
+
+
+def await_events(sql, count):
+    eventually(lambda: sql("SELECT events FROM streamer.totals"), [(count,)])
+
+
+def assert_counts_in_secret(broker, spawn, sql, *arguments, **settings):
+    """A consumer counts, with its logging at the most talkative, and shows no secret."""
+    send_clicks(broker, 40)
+    consumer = spawn("consume", *arguments, log_level="debug", **settings)
+    await_events(sql, 40)
+    assert_no_secret(" ".join(consumer.args), command_lines(descendants(consumer)))
+    consumer.terminate()
+    assert consumer.wait() == 0
+    assert_no_secret(consumer.log.read_text())
+    assert sql("SELECT events, positives FROM streamer.totals") == [(40, 10)]

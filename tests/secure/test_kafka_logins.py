@@ -1,0 +1,100 @@
+"""Kafka over TLS and with each SASL mechanism, through both clients."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.secure.certificates import Authority
+from tests.secure.checks import (
+    CLIENTS,
+    SECRET,
+    assert_counts_in_secret,
+    assert_no_secret,
+    assert_one_sentence,
+)
+
+PASSWORD_MECHANISMS = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+both_clients = pytest.mark.parametrize("kafka_client", CLIENTS)
+
+
+@pytest.fixture
+def login(listeners, authority, broker, monkeypatch):
+    """`login(mechanism)` gives right settings. With no mechanism, a certificate logs in."""
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+
+    def settings(mechanism=None, protocol="SASL_SSL"):
+        if mechanism is None:
+            protocol = "SSL"
+            certificate, key = authority.issue("client", f"{SECRET} key")
+            proof = {"cert_file": certificate, "key_file": key, "key_password": f"{SECRET} key"}
+        elif mechanism == "OAUTHBEARER":
+            proof = {"token_provider": "tokens:valid"}
+        else:
+            proof = {"username": "counter", "password": f"{SECRET} kafka"}
+        values = proof | {
+            "servers": listeners[protocol],
+            "security_protocol": protocol,
+            "sasl_mechanism": mechanism,
+            "ca_file": authority.file,
+        }
+        return {f"kafka_{name}": value for name, value in values.items()}
+
+    return settings
+
+
+@both_clients
+@pytest.mark.parametrize("mechanism", [None, *PASSWORD_MECHANISMS, "OAUTHBEARER"])
+def test_counts_over_tls(login, mechanism, kafka_client, broker, spawn, sql):
+    assert_counts_in_secret(broker, spawn, sql, kafka_client=kafka_client, **login(mechanism))
+
+
+@both_clients
+def test_several_processes_log_in_with_a_password_from_a_file(
+    login, kafka_client, broker, spawn, sql, tmp_path
+):
+    settings = login("SCRAM-SHA-512", "SASL_PLAINTEXT")
+    file = tmp_path / "password"
+    file.write_text(settings.pop("kafka_password") + "\n")
+    settings |= {"kafka_password_file": file, "kafka_client": kafka_client}
+    assert_counts_in_secret(broker, spawn, sql, "--processes", 2, **settings)
+
+
+def test_send_and_status_log_in_too(login, broker, cli, sql, tmp_path):
+    (tmp_path / "clicks.csv").write_text("user,item,clicked\nu,ad,1\nv,ad,0\n")
+    for arguments in (
+        ["send", "interactions", "clicks.csv"],
+        ["consume", "--drain"],
+        ["status"],
+        ["status", "--json"],
+    ):
+        result = cli(*arguments, log_level="debug", **login("SCRAM-SHA-256"))
+        assert_no_secret(result.stdout, result.stderr)
+    assert sql("SELECT events, positives FROM streamer.totals") == [(2, 1)]
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "kafka_client"), [("PLAIN", "kafka-python"), ("SCRAM-SHA-512", "confluent")]
+)
+def test_a_wrong_password_gets_one_sentence(login, mechanism, kafka_client, broker, cli):
+    settings = login(mechanism) | {"kafka_password": f"wrong {SECRET}"}
+    result = cli("consume", "--drain", check=False, kafka_client=kafka_client, **settings)
+    assert_one_sentence(result, "refused the login")
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "mistake", "cause"),
+    [
+        ("OAUTHBEARER", {"kafka_token_provider": "tokens:expired"}, "refused the login"),
+        ("PLAIN", {"kafka_security_protocol": "PLAINTEXT"}, "SECURITY_PROTOCOL"),
+        (None, {"kafka_key_password": f"wrong {SECRET}"}, "KEY_PASSWORD"),
+        (None, {"kafka_cert_file": None, "kafka_key_file": None}, "CERT_FILE"),
+    ],
+)
+def test_other_mistakes_get_one_sentence(login, mechanism, mistake, cause, broker, cli):
+    result = cli("consume", "--drain", check=False, **login(mechanism) | mistake)
+    assert_one_sentence(result, cause)
+
+
+def test_a_broker_signed_by_a_stranger_is_refused(login, broker, cli, tmp_path):
+    settings = login("PLAIN") | {"kafka_ca_file": Authority(tmp_path, "stranger").file}
+    assert_one_sentence(cli("consume", "--drain", check=False, **settings), "not trusted")
