@@ -21,12 +21,9 @@ _MICROSECOND = timedelta(microseconds=1)
 TIME_RANGE_US = range((datetime(1900, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND, 10**17)
 
 _EXACT_FLOAT = 2**53
-_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_NUMBER = re.compile(r"[+-]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][+-]?[0-9]++)?")
 _BASIC_DATE = re.compile(r"(19|20)[0-9]{6}")
-FLAGS = {
-    **dict.fromkeys(("1", "1.0", "t", "yes", "y"), True),
-    **dict.fromkeys(("0", "0.0", "f", "no", "n"), False),
-}
+_FLAGS = {"t": True, "yes": True, "y": True, "f": False, "no": False, "n": False}
 
 
 def _usable(value: object) -> None:
@@ -70,10 +67,12 @@ def as_category(value: object) -> str:
 
 def as_flag(value: object) -> bool:
     _usable(value)
-    flag = FLAGS.get(as_word(value))
-    if flag is None:
+    word = as_word(value)
+    if _NUMBER.fullmatch(word) and float(word) in (0, 1):
+        return bool(float(word))
+    if word not in _FLAGS:
         raise BadValueError("must be true, false, 1 or 0")
-    return flag
+    return _FLAGS[word]
 
 
 def as_rating(value: object) -> float:

@@ -1,0 +1,54 @@
+"""The files that were loaded, by content."""
+
+import json
+from typing import NamedTuple
+
+from streamer.config.topics import SourceKind
+from streamer.store.database import Connection
+from streamer.store.sources import take_back
+from streamer.store.statements import Statements
+
+SQL = Statements("files")
+
+
+class LoadedFile(NamedTuple):
+    source_id: int
+    name: str
+    path: str
+    mapping: dict[str, str]
+    head: bytes | None
+    tail: bytes | None
+    # The digest of each version, by its size in bytes.
+    versions: dict[int, bytes]
+
+
+def loaded_files(connection: Connection, kind: SourceKind) -> list[LoadedFile]:
+    """The latest first."""
+    return [
+        LoadedFile(
+            row.source_id,
+            row.name,
+            row.path,
+            row.mapping,
+            row.head_digest and bytes(row.head_digest),
+            row.tail_digest and bytes(row.tail_digest),
+            dict(zip(row.sizes, map(bytes, row.digests), strict=True)),
+        )
+        for row in SQL.loaded(connection, kind=kind)
+    ]
+
+
+def save_file(connection: Connection, file: LoadedFile) -> None:
+    """Store a new file, or the longer version of a known one."""
+    size_bytes = max(file.versions)
+    SQL.save(
+        connection,
+        **file._asdict() | {"mapping": json.dumps(file.mapping), "versions": None},
+        size_bytes=size_bytes,
+        digest=file.versions[size_bytes],
+    )
+
+
+def take_back_file(connection: Connection, source_id: int) -> None:
+    take_back(connection, source_id)
+    SQL.remove(connection, source_id=source_id)

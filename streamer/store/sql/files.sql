@@ -1,0 +1,20 @@
+-- name: loaded
+SELECT f.source_id, s.name, f.path, f.mapping, f.head_digest, f.tail_digest,
+    array_agg(v.size_bytes) AS sizes, array_agg(v.digest) AS digests
+FROM streamer_data.files f
+JOIN streamer_data.sources s ON s.id = f.source_id
+JOIN streamer_data.file_versions v USING (source_id)
+WHERE s.kind = %(kind)s AND s.retired_at IS NULL
+GROUP BY f.source_id, s.name
+ORDER BY f.loaded_at DESC;
+
+-- name: save
+INSERT INTO streamer_data.files (source_id, path, mapping, head_digest, tail_digest)
+VALUES (%(source_id)s, %(path)s, %(mapping)s, %(head)s, %(tail)s)
+ON CONFLICT (source_id) DO UPDATE
+SET path = excluded.path, head_digest = excluded.head_digest, tail_digest = excluded.tail_digest,
+    loaded_at = now();
+INSERT INTO streamer_data.file_versions VALUES (%(source_id)s, %(size_bytes)s, %(digest)s);
+
+-- name: remove
+DELETE FROM streamer_data.files WHERE source_id = %(source_id)s;
