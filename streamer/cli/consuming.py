@@ -5,6 +5,7 @@ import sys
 from streamer.cli.logs import start_logging
 from streamer.cli.wiring import stop_on_signals
 from streamer.config.settings import Settings
+from streamer.health.heartbeat import heartbeat
 from streamer.ingest.consumer import Consumer
 from streamer.store.batch import Tally
 from streamer.store.database import Database
@@ -14,10 +15,13 @@ from streamer.store.database import Database
 _SWITCH_SECONDS = 0.0005
 
 
-def run_consumer(settings: Settings, drain: bool, patient: bool) -> Tally:
+def run_consumer(
+    settings: Settings, drain: bool, patient: bool, service_id: str | None = None
+) -> Tally:
     start_logging(settings)
     sys.setswitchinterval(_SWITCH_SECONDS)
     with Database.from_settings(settings) as database:
         consumer = Consumer(settings, database, stop_on_signals(), drain)
         consumer.patient = patient
-        return consumer.run()
+        with heartbeat(database, "consumer", consumer.journal.vitals, service_id):
+            return consumer.run()

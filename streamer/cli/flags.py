@@ -29,6 +29,9 @@ DATABASE = ("database_url", "home")
 KAFKA = ("kafka_servers", "interactions_topic", "products_topic")
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+MetricsPort = Annotated[
+    int | None, Option(min=1, max=65535, help="Serve /metrics and /healthz on this port.")
+]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 TopicName = Annotated[str, Argument(help="A configured topic.")]
 

@@ -1,1 +1,1 @@
-"""The operations page, metrics and health check. Reads the public views only."""
+"""Everything served over HTTP: the page, the metrics and the health checks."""

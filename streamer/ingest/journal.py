@@ -1,10 +1,14 @@
-"""What a consumer logs. However bad the stream or long the outage, it is a few lines a minute."""
+"""What a consumer says of itself, in its log and its heartbeat.
+
+However bad the stream or long the outage, the log gets a few lines a minute.
+"""
 
 import logging
 import time
 from collections import Counter
 
 from streamer.errors import UnavailableError
+from streamer.health.heartbeat import Vitals
 from streamer.records import Decoded, Records
 
 log = logging.getLogger(__name__)
@@ -14,12 +18,14 @@ _QUIET_SECONDS = 60
 
 class Journal:
     def __init__(self) -> None:
+        self.vitals = Vitals()
         self._records = 0
         self._reasons: Counter[str] = Counter()
         self._missing: list[str] = []
         self._reported_at = self._warned_at = self._outage_at = -float("inf")
 
     def reading(self, topics: list[str]) -> None:
+        self.vitals.progress()
         self._outage_at = -float("inf")
         if topics:
             log.info("Reading %s.", ", ".join(topics))
@@ -30,17 +36,21 @@ class Journal:
                 then = "waiting for it" if waiting else "going on without it"
                 log.warning("Topic `%s` does not exist: %s.", topic, then)
         self._missing = topics
+        self.vitals.note = " ".join(f"Topic `{name}` does not exist." for name in topics) or None
 
     def outage(self, error: UnavailableError) -> None:
+        self.vitals.problem = str(error)
         if _is_old(self._outage_at):
             log.warning("%s Waiting for it.", error)
             self._outage_at = time.monotonic()
 
     def note(self, records: Records, decoded: Decoded) -> None:
         self._records += len(records.values)
+        self.vitals.records += len(records.values)
         self._reasons.update(rejection.reason for rejection in decoded.rejections)
 
     def report(self, force: bool = False) -> None:
+        self.vitals.progress()
         if self._reasons and (force or _is_old(self._warned_at)):
             log.warning(
                 "Rejected %s records, which streamer.rejected_events holds. Most often: %s",

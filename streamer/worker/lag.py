@@ -5,6 +5,7 @@ import time
 
 from streamer.config.connections import ConnectionSettings
 from streamer.errors import StreamerError
+from streamer.health.heartbeat import Vitals
 from streamer.records import Partition
 from streamer.sources.cluster import Cluster, Edge
 from streamer.store.database import Database
@@ -15,16 +16,16 @@ log = logging.getLogger(__name__)
 _INTERVAL_SECONDS = 5
 
 
-def watch_lag(database: Database, settings: ConnectionSettings) -> None:
-    failing = False
+def watch_lag(database: Database, settings: ConnectionSettings, vitals: Vitals) -> None:
     while True:
         try:
             poll_lag(database, settings)
-            failing = False
+            vitals.note = None
         except StreamerError as error:
-            if not failing:
-                log.warning("Lag is not checked for now. %s", error)
-            failing = True
+            note = f"Lag is not checked for now. {error}"
+            if vitals.note is None:
+                log.warning("%s", note)
+            vitals.note = note
         time.sleep(_INTERVAL_SECONDS)
 
 

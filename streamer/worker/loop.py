@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from streamer.config.settings import Settings
 from streamer.errors import SchemaError, StreamerError
+from streamer.health.heartbeat import Vitals, heartbeat
 from streamer.store.database import Database
 from streamer.store.revision import check_revision
 from streamer.store.upkeep import tidy
@@ -24,28 +25,33 @@ _JOBS: dict[str, Callable[[Database, Settings], object]] = {
 }
 
 
-def work(database: Database, settings: Settings) -> None:
+def work(database: Database, settings: Settings, service_id: str | None = None) -> None:
     """Run until SIGTERM or Ctrl-C. Either abandons a fit, which leaves the old model serving."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
-    threading.Thread(target=watch_lag, args=(database, settings), daemon=True).start()
-    while True:
-        try:
-            check_revision(database)
-            _cycle(database, settings)
-        except SchemaError:
-            raise
-        except StreamerError as error:
-            log.warning("%s", error)
-        time.sleep(settings.work_interval_seconds)
+    vitals = Vitals(settings.work_interval_seconds)
+    threading.Thread(target=watch_lag, args=(database, settings, vitals), daemon=True).start()
+    with heartbeat(database, "worker", vitals, service_id):
+        while True:
+            try:
+                check_revision(database)
+                _cycle(database, settings)
+                vitals.progress()
+            except SchemaError:
+                raise
+            except StreamerError as error:
+                log.warning("%s", error)
+                vitals.problem = str(error)
+            time.sleep(settings.work_interval_seconds)
 
 
-def work_once(database: Database, settings: Settings) -> None:
+def work_once(database: Database, settings: Settings, service_id: str | None = None) -> None:
     try:
         poll_lag(database, settings)
     except StreamerError as error:
         log.warning("Lag is not checked. %s", error)
-    _cycle(database, settings)
+    with heartbeat(database, "worker", Vitals(), service_id):
+        _cycle(database, settings)
 
 
 def _cycle(database: Database, settings: Settings) -> None:
@@ -62,4 +68,6 @@ def _cycle(database: Database, settings: Settings) -> None:
                 log.error("%s: %s", name, error, exc_info=not isinstance(error, StreamerError))
                 failed.append(name)
     if failed:
-        raise StreamerError(f"This cycle failed in {' and '.join(failed)}: the log says why.")
+        raise StreamerError(
+            f"The cycle failed in {' and '.join(failed)}: the worker's log says why."
+        )

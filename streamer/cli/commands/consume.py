@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from streamer.cli.flags import DATABASE, KAFKA
+from streamer.cli.flags import DATABASE, KAFKA, MetricsPort
 
 if TYPE_CHECKING:
     from streamer.config.settings import Settings
@@ -14,22 +14,28 @@ def command(
     settings: "Settings",
     drain: Annotated[bool, Option("--drain", help="Exit once caught up.")] = False,
     processes: Annotated[int, Option(min=1, help="How many consumers to run.")] = 1,
+    metrics_port: MetricsPort = None,
 ) -> None:
     """Count events from Kafka, each exactly once."""
     from functools import partial
 
     from streamer.cli.consuming import run_consumer
+    from streamer.cli.monitoring import monitored
     from streamer.cli.output import summary
     from streamer.cli.wiring import connected, stop_on_signals
     from streamer.ingest.supervisor import supervise
     from streamer.sources.cluster import Cluster
 
-    with connected(settings, kafka=True) as (settings, _):
+    port = metrics_port or settings.consumer_metrics_port
+    with (
+        connected(settings, kafka=True) as (settings, database),
+        monitored(settings, database, port, processes) as service_id,
+    ):
         if processes == 1:
-            tally = run_consumer(settings, drain, patient=False)
+            tally = run_consumer(settings, drain, patient=False, service_id=service_id)
         else:
             # A wrong address fails here, once. The children then wait out any outage.
             with Cluster(settings):
-                job = partial(run_consumer, settings, drain, patient=True)
+                job = partial(run_consumer, settings, drain, patient=True, service_id=service_id)
             tally = supervise(processes, job, stop_on_signals())
     print(summary(tally))

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from streamer.cli.flags import DATABASE
+from streamer.cli.flags import DATABASE, MetricsPort
 
 if TYPE_CHECKING:
     from streamer.config.settings import Settings
@@ -13,10 +13,16 @@ FLAGS = (*DATABASE, "kafka_servers", "log_format")
 def command(
     settings: "Settings",
     once: Annotated[bool, Option("--once", help="Run one cycle and exit.")] = False,
+    metrics_port: MetricsPort = None,
 ) -> None:
     """Fit, evaluate and publish the models, periodically."""
+    from streamer.cli.monitoring import monitored
     from streamer.cli.wiring import connected
     from streamer.worker.loop import work, work_once
 
-    with connected(settings) as (settings, database):
-        (work_once if once else work)(database, settings)
+    port = metrics_port or settings.worker_metrics_port
+    with (
+        connected(settings) as (settings, database),
+        monitored(settings, database, port) as service_id,
+    ):
+        (work_once if once else work)(database, settings, service_id)

@@ -1,0 +1,50 @@
+-- A process is silent when its heartbeat is overdue, and stuck when the heartbeat goes on but its
+-- loop does not. A worker gets longer for both, since one step of a large fit takes a while.
+
+CREATE OR REPLACE VIEW streamer.processes AS
+SELECT role, host, pid, state, state IN ('running', 'failing', 'stuck') AS alive, problem, note,
+       started_at, seen_at, progressed_at, interval_seconds, records, cpu_seconds, service_id
+FROM streamer_data.heartbeats, LATERAL (
+    SELECT CASE
+        WHEN ended AND problem IS NULL THEN 'stopped'
+        WHEN ended THEN 'failed'
+        WHEN now() - seen_at > CASE role WHEN 'consumer' THEN interval '20 s' ELSE '60 s' END
+            THEN 'silent'
+        WHEN problem IS NOT NULL THEN 'failing'
+        WHEN now() - progressed_at > CASE role
+            WHEN 'consumer' THEN interval '2 min'
+            ELSE interval '3 h' + make_interval(secs => coalesce(interval_seconds, 0))
+        END THEN 'stuck'
+        ELSE 'running'
+    END AS state
+) AS judged;
+
+COMMENT ON VIEW streamer.processes IS
+    'The consumers and workers of the last hour, and the latest of each however old.';
+COMMENT ON COLUMN streamer.processes.role IS '`consumer` or `worker`.';
+COMMENT ON COLUMN streamer.processes.host IS 'The name of its machine or container.';
+COMMENT ON COLUMN streamer.processes.pid IS 'Its process id there.';
+COMMENT ON COLUMN streamer.processes.state IS
+    '`running`; `failing` or `stuck` while it lives but gets nothing done; `stopped` or `failed`'
+    ' once it has ended; `silent` if it was killed, frozen or cut off.';
+COMMENT ON COLUMN streamer.processes.alive IS 'Whether its heartbeat goes on.';
+COMMENT ON COLUMN streamer.processes.problem IS 'Why it is failing or has failed.';
+COMMENT ON COLUMN streamer.processes.note IS 'Something that does not stop it, such as a missing topic.';
+COMMENT ON COLUMN streamer.processes.started_at IS 'When it started.';
+COMMENT ON COLUMN streamer.processes.seen_at IS 'Its latest heartbeat.';
+COMMENT ON COLUMN streamer.processes.progressed_at IS 'When its loop last came round.';
+COMMENT ON COLUMN streamer.processes.interval_seconds IS
+    'A worker''s pause between cycles; NULL for `work --once` and for a consumer.';
+COMMENT ON COLUMN streamer.processes.records IS 'Records that it has read from Kafka.';
+COMMENT ON COLUMN streamer.processes.cpu_seconds IS 'Processor time that it has used.';
+COMMENT ON COLUMN streamer.processes.service_id IS
+    'The same for the processes of one `consume --processes N`.';
+
+-- The process that speaks for each role: a running one, or else the one that ended last. Of
+-- processes that ended together, the one that failed brought the others down.
+CREATE OR REPLACE VIEW streamer_data.leading_processes AS
+SELECT DISTINCT ON (role) *, count(*) FILTER (WHERE state = 'running') OVER roles AS running
+FROM streamer.processes
+WINDOW roles AS (PARTITION BY role)
+ORDER BY role, alive DESC, state = 'running' DESC,
+         max(seen_at) OVER (PARTITION BY service_id) DESC, state = 'failed' DESC, seen_at DESC;

@@ -1,0 +1,78 @@
+-- Rates are differences between samples of the offsets table.
+--
+-- A partition's wait is the age of the oldest end, once seen, that its offset has not reached. It
+-- needs no record's timestamp, which producers set as they like.
+
+CREATE OR REPLACE VIEW streamer.ingest_rates AS
+SELECT s.name AS source, p.sampled_at, p.seconds, p.counted, p.rejected, p.lag
+FROM streamer_data.samples p JOIN streamer_data.sources s ON s.id = p.source_id;
+
+COMMENT ON VIEW streamer.ingest_rates IS
+    'Each topic every five seconds of the last day, for as long as a consumer or worker ran.';
+COMMENT ON COLUMN streamer.ingest_rates.source IS 'The topic.';
+COMMENT ON COLUMN streamer.ingest_rates.sampled_at IS 'The end of the period, the same for each topic.';
+COMMENT ON COLUMN streamer.ingest_rates.seconds IS 'Its length. Divide by it for a rate.';
+COMMENT ON COLUMN streamer.ingest_rates.counted IS 'Records counted in it.';
+COMMENT ON COLUMN streamer.ingest_rates.rejected IS 'Records rejected in it.';
+COMMENT ON COLUMN streamer.ingest_rates.lag IS 'The topic''s lag at its end.';
+
+CREATE OR REPLACE VIEW streamer.partition_lag AS
+SELECT p.source, p.partition, p.lag,
+       coalesce(extract(epoch FROM greatest(now() - (
+           SELECT min(m.seen_at) FROM streamer_data.lag_marks m
+           WHERE (m.source_id, m.partition) = (s.id, p.partition) AND m.end_offset > p.next_offset
+       ), interval '0')), 0)::double precision AS wait_seconds,
+       p.next_offset, p.updated_at, p.lag_checked_at,
+       coalesce(p.lag_checked_at < now() - interval '30 s', true) AS stale
+FROM streamer.consumer_progress p
+JOIN streamer_data.sources s ON s.name = p.source AND s.origin = 'topic' AND s.retired_at IS NULL
+WHERE p.origin = 'topic';
+
+COMMENT ON VIEW streamer.partition_lag IS 'How far behind each partition is, in offsets and in time.';
+COMMENT ON COLUMN streamer.partition_lag.source IS 'The topic.';
+COMMENT ON COLUMN streamer.partition_lag.partition IS 'The partition.';
+COMMENT ON COLUMN streamer.partition_lag.lag IS 'Offsets still to count.';
+COMMENT ON COLUMN streamer.partition_lag.wait_seconds IS
+    'The oldest uncounted record has waited at least this long.';
+COMMENT ON COLUMN streamer.partition_lag.next_offset IS 'Everything before it is counted.';
+COMMENT ON COLUMN streamer.partition_lag.updated_at IS 'When next_offset last moved.';
+COMMENT ON COLUMN streamer.partition_lag.lag_checked_at IS 'When the broker was last asked.';
+COMMENT ON COLUMN streamer.partition_lag.stale IS
+    'Whether that was over 30 seconds ago, so that the true lag may be higher.';
+
+-- A file has no samples, so all that it counted stands against its recent rejects.
+CREATE OR REPLACE VIEW streamer.source_totals AS
+SELECT s.name AS source, s.kind, s.origin, o.counted, o.rejected, o.filtered, o.duplicates,
+       o.forgotten, o.updated_at, coalesce(r.records, 0) AS recent_rejected,
+       coalesce(r.records / nullif(r.records + o.counted - coalesce((
+           SELECT p.counted_total FROM streamer_data.samples p
+           WHERE p.source_id = s.id AND p.sampled_at < streamer_data.recent_since()
+           ORDER BY p.sampled_at DESC LIMIT 1
+       ), 0), 0)::double precision, 0) AS recent_rejected_share
+FROM streamer_data.sources s
+JOIN (
+    SELECT source_id, sum(counted)::bigint AS counted, sum(rejected)::bigint AS rejected,
+           sum(filtered)::bigint AS filtered, sum(duplicates)::bigint AS duplicates,
+           sum(forgotten)::bigint AS forgotten, max(updated_at) AS updated_at
+    FROM streamer_data.offsets GROUP BY source_id
+) o ON o.source_id = s.id
+LEFT JOIN (
+    SELECT source_id, sum(records)::bigint AS records FROM streamer_data.reject_tallies
+    WHERE minute >= streamer_data.recent_since() GROUP BY source_id
+) r ON r.source_id = s.id
+WHERE s.retired_at IS NULL;
+
+COMMENT ON VIEW streamer.source_totals IS 'What became of the records of each topic and each file.';
+COMMENT ON COLUMN streamer.source_totals.source IS 'The topic or file.';
+COMMENT ON COLUMN streamer.source_totals.kind IS '`interactions` or `products`.';
+COMMENT ON COLUMN streamer.source_totals.origin IS '`topic` or `file`.';
+COMMENT ON COLUMN streamer.source_totals.counted IS 'As in `consumer_progress`, over all partitions.';
+COMMENT ON COLUMN streamer.source_totals.rejected IS 'Likewise.';
+COMMENT ON COLUMN streamer.source_totals.filtered IS 'Likewise.';
+COMMENT ON COLUMN streamer.source_totals.duplicates IS 'Likewise.';
+COMMENT ON COLUMN streamer.source_totals.forgotten IS 'Likewise.';
+COMMENT ON COLUMN streamer.source_totals.updated_at IS 'When a record was last read.';
+COMMENT ON COLUMN streamer.source_totals.recent_rejected IS
+    'Stored rejects from the last ten minutes.';
+COMMENT ON COLUMN streamer.source_totals.recent_rejected_share IS
+    'Their share of the records counted or rejected in that time.';

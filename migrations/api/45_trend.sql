@@ -1,0 +1,36 @@
+-- The usual AUC is the median, over the 288 cycles before the latest (a day, at the default pace),
+-- of the AUC of whichever model served. Only cycles under the same protocol compare.
+
+CREATE OR REPLACE VIEW streamer.serving_trend AS
+SELECT e.run_id, e.finished_at, e.model, e.auc, e.auc_low, e.auc_high, usual.auc AS usual_auc,
+       CASE
+           WHEN e.auc IS NULL OR usual.auc IS NULL THEN NULL
+           WHEN e.auc_high < usual.auc THEN 'worse'
+           WHEN e.auc_low > usual.auc THEN 'better'
+           ELSE 'steady'
+       END AS trend
+FROM streamer.evaluations e, LATERAL (
+    SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY (
+        SELECT max(b.auc) FROM streamer_data.evaluations b WHERE b.run_id = r.id AND b.serving
+    )) AS auc
+    FROM (
+        SELECT id, protocol FROM streamer_data.runs
+        WHERE id < e.run_id AND command = 'work' AND state = 'finished' ORDER BY id DESC LIMIT 288
+    ) r
+    WHERE r.protocol = e.protocol
+) AS usual
+WHERE e.run_id = (SELECT run_id FROM streamer.serving_model) AND e.serving
+LIMIT 1;
+
+COMMENT ON VIEW streamer.serving_trend IS
+    'One row, after the first cycle: whether the serving model is getting better or worse.';
+COMMENT ON COLUMN streamer.serving_trend.run_id IS 'The worker''s latest cycle.';
+COMMENT ON COLUMN streamer.serving_trend.finished_at IS 'When it finished.';
+COMMENT ON COLUMN streamer.serving_trend.model IS 'The model that served after it.';
+COMMENT ON COLUMN streamer.serving_trend.auc IS 'Its AUC, as in `evaluations`.';
+COMMENT ON COLUMN streamer.serving_trend.auc_low IS 'The lower end of its 95% interval.';
+COMMENT ON COLUMN streamer.serving_trend.auc_high IS 'The upper end.';
+COMMENT ON COLUMN streamer.serving_trend.usual_auc IS
+    'The median AUC of the serving model in up to 288 cycles before; NULL with none.';
+COMMENT ON COLUMN streamer.serving_trend.trend IS
+    '`better` or `worse` when the usual AUC lies outside the interval, or else `steady`.';

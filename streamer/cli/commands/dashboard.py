@@ -1,0 +1,45 @@
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from streamer.cli.flags import DATABASE
+
+if TYPE_CHECKING:
+    from streamer.config.settings import Settings
+
+FLAGS = (*DATABASE, "log_format")
+
+
+def command(
+    settings: "Settings",
+    port: Annotated[int | None, Option(min=1, max=65535, help="[default: 8050]")] = None,
+    host: Annotated[
+        str | None,
+        Option(help="Any but loopback needs STREAMER_DASHBOARD_PASSWORD. [default: 127.0.0.1]"),
+    ] = None,
+) -> None:
+    """Serve the web page, with /metrics and /healthz."""
+    import logging
+
+    from streamer.cli.wiring import addressed, stop_on_signals
+    from streamer.dashboard.app import dashboard_app
+    from streamer.dashboard.server import serving
+    from streamer.errors import StreamerError
+    from streamer.store.database import Database
+    from streamer.store.revision import check_revision
+
+    log = logging.getLogger("streamer.dashboard")
+    address = (host or settings.dashboard_host, port or settings.dashboard_port)
+    with (
+        addressed(settings, database=True, kafka=False) as settings,
+        Database.from_settings(settings) as database,
+        serving(dashboard_app(database), *address, settings) as url,
+    ):
+        stop = stop_on_signals()
+        log.info("The dashboard is at %s", url)
+        try:
+            check_revision(database)
+        except StreamerError as error:
+            # It serves all the same: an outage is when the page and /healthz are needed most.
+            log.warning("%s", error)
+        stop.wait()

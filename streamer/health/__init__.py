@@ -1,0 +1,1 @@
+"""Whether Streamer is well: heartbeats going in, and the status and metrics coming out."""

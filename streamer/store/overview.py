@@ -1,0 +1,34 @@
+"""What `status`, the dashboard and the metrics read, all of it from the public views."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from streamer.store.database import Connection, Database
+from streamer.store.revision import check_revision
+from streamer.store.statements import Statements
+
+SQL = Statements("overview")
+
+Row = dict[str, Any]
+
+
+class Overview:
+    """The statements of sql/overview.sql, by name, on one snapshot."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def rows(self, name: str, **parameters: object) -> list[Row]:
+        return [dict(row) for row in getattr(SQL, name)(self._connection, **parameters).mappings()]
+
+    def row(self, name: str, **parameters: object) -> Row | None:
+        return next(iter(self.rows(name, **parameters)), None)
+
+
+@contextmanager
+def overview(database: Database) -> Iterator[Overview]:
+    check_revision(database)
+    with database.transaction(snapshot=True) as connection:
+        SQL.begin(connection)
+        yield Overview(connection)

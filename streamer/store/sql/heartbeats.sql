@@ -1,0 +1,18 @@
+-- name: beat
+-- A frozen process must not keep the others from sampling, and a lost heartbeat costs nothing.
+SET LOCAL idle_in_transaction_session_timeout = '20s';
+SET LOCAL lock_timeout = '2s';
+SET LOCAL synchronous_commit = off;
+INSERT INTO streamer_data.heartbeats (
+    id, service_id, role, host, pid, interval_seconds, started_at, seen_at, progressed_at, ended,
+    records, cpu_seconds, problem, note
+) VALUES (
+    %(id)s, %(service_id)s, %(role)s, %(host)s, %(pid)s, %(interval_seconds)s, now(), now(),
+    now() - make_interval(secs => %(idle_seconds)s), %(ended)s, %(records)s, %(cpu_seconds)s,
+    %(problem)s, %(note)s
+)
+ON CONFLICT (id) DO UPDATE
+SET seen_at = excluded.seen_at, progressed_at = excluded.progressed_at, ended = excluded.ended,
+    records = excluded.records, cpu_seconds = excluded.cpu_seconds, problem = excluded.problem,
+    note = excluded.note;
+SELECT streamer_data.take_samples(%(lock_key)s);
