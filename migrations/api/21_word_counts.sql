@@ -2,11 +2,13 @@
 -- P(w|c) = (n_wc + alpha) / (N_c + alpha V)
 --
 -- n_wc products of c hold the token w, N_c is the sum of n_wc over all tokens, and V is the number
--- of distinct tokens. A token's weight is exp(coefficients . features), so 1 in the textbook model.
+-- of distinct tokens. A token's weight is exp(coefficients . features + its adjustment), which is 1
+-- in the textbook model.
 
 -- models/naive_bayes.py fits the coefficients, and lists the features in the same order.
 CREATE OR REPLACE FUNCTION streamer_data.word_weight(
-    word text, products bigint, entropy double precision, coefficients double precision[]
+    word text, products bigint, entropy double precision, coefficients double precision[],
+    adjustment double precision
 ) RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN exp(
     CASE WHEN strpos(word, ' ') > 0 THEN coefficients[1]
@@ -14,25 +16,28 @@ RETURN exp(
     + CASE WHEN ascii(word) <= ascii('9') THEN coefficients[3] ELSE 0 END
     + coefficients[4] * entropy
     + coefficients[5] * ln(products::double precision)
+    + coalesce(adjustment, 0)
 );
 
 CREATE OR REPLACE VIEW streamer.category_model AS
 SELECT CASE WHEN tuned_at IS NULL THEN 'textbook' ELSE 'tuned' END AS model, language, products,
-       vocabulary, alpha, prior_weight, temperature, temperature_growth, tuned_at
+       vocabulary, alpha, prior_weight, temperature, temperature_growth, gap_power, tuned_at
 FROM streamer_data.classifier;
 
 COMMENT ON VIEW streamer.category_model IS 'One row: the parameters that classify uses now.';
 COMMENT ON COLUMN streamer.category_model.model IS
-    'textbook, in which every weight and the temperature are 1, or tuned by the worker.';
+    'textbook, where weights and temperature are 1 and offsets are 0, or tuned by the worker.';
 COMMENT ON COLUMN streamer.category_model.language IS 'The language of the stems.';
 COMMENT ON COLUMN streamer.category_model.products IS 'Products counted, plain examples included.';
 COMMENT ON COLUMN streamer.category_model.vocabulary IS 'Distinct tokens in those products.';
 COMMENT ON COLUMN streamer.category_model.alpha IS 'What is added to every word count.';
 COMMENT ON COLUMN streamer.category_model.prior_weight IS 'The weight of ln(prior) in log_score.';
 COMMENT ON COLUMN streamer.category_model.temperature IS
-    'What log scores are divided by before they become probabilities, if the known tokens weigh 1.';
+    'What log scores are divided by before they become probabilities; see temperature_growth.';
 COMMENT ON COLUMN streamer.category_model.temperature_growth IS
-    'The temperature is multiplied by the total weight of the known tokens, to this power.';
+    'The temperature is multiplied by (1 + the total weight of the known tokens) to this power.';
+COMMENT ON COLUMN streamer.category_model.gap_power IS
+    'probability is in proportion to exp(-((best log_score - log_score) / temperature) ^ gap_power).';
 COMMENT ON COLUMN streamer.category_model.tuned_at IS 'When the worker last set the parameters.';
 
 CREATE OR REPLACE VIEW streamer.category_priors AS
@@ -41,7 +46,8 @@ SELECT c.name AS category, c.products,
            AS probability,
        c.tokens,
        (SELECT m.alpha / nullif(c.tokens + m.alpha * m.vocabulary, 0)
-        FROM streamer_data.classifier m) AS absent_word_probability
+        FROM streamer_data.classifier m) AS absent_word_probability,
+       c.prior_offset, c.word_offset
 FROM streamer_data.categories c;
 
 COMMENT ON VIEW streamer.category_priors IS 'Each category that has a product, as of the last commit.';
@@ -51,13 +57,17 @@ COMMENT ON COLUMN streamer.category_priors.probability IS 'Its share of all prod
 COMMENT ON COLUMN streamer.category_priors.tokens IS 'The sum of its word counts.';
 COMMENT ON COLUMN streamer.category_priors.absent_word_probability IS
     'P(word|category) for a known token that none of its products holds.';
+COMMENT ON COLUMN streamer.category_priors.prior_offset IS 'Added once to its log_score.';
+COMMENT ON COLUMN streamer.category_priors.word_offset IS
+    'Added to each ln P(word|category) in its log_score.';
 
 CREATE OR REPLACE VIEW streamer.word_weights AS
 SELECT word, products, cardinality(category_ids) AS categories,
        streamer_data.word_weight(
-           word, products, entropy, (SELECT weight_coefficients FROM streamer_data.classifier)
+           word, products, entropy, (SELECT weight_coefficients FROM streamer_data.classifier),
+           adjustment
        ) AS weight
-FROM streamer_data.words;
+FROM streamer_data.words LEFT JOIN streamer_data.word_adjustments USING (word);
 
 COMMENT ON VIEW streamer.word_weights IS 'The vocabulary: each token that some product holds.';
 COMMENT ON COLUMN streamer.word_weights.word IS 'The token.';

@@ -14,7 +14,8 @@ CREATE TABLE streamer_data.classifier (
     prior_weight double precision NOT NULL DEFAULT 1,
     weight_coefficients double precision[] NOT NULL DEFAULT '{0,0,0,0,0}',
     temperature double precision NOT NULL DEFAULT 1,
-    temperature_growth double precision NOT NULL DEFAULT 0
+    temperature_growth double precision NOT NULL DEFAULT 0,
+    gap_power double precision NOT NULL DEFAULT 1
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 200);
 INSERT INTO streamer_data.classifier DEFAULT VALUES;
 
@@ -36,11 +37,13 @@ CREATE UNIQUE INDEX products_id ON streamer_data.products (id, source_id, partit
     WHERE id IS NOT NULL;
 -- Every search reads the whole pending list, so it is kept short.
 CREATE INDEX products_search ON streamer_data.products USING gin (search_keys)
-    WITH (gin_pending_list_limit = 2048);
+    WITH (gin_pending_list_limit = 1024);
 
 CREATE TABLE streamer_data.categories (
     products bigint NOT NULL CHECK (products > 0),
     tokens bigint NOT NULL CHECK (tokens >= 0),
+    prior_offset double precision NOT NULL DEFAULT 0,
+    word_offset double precision NOT NULL DEFAULT 0,
     id integer PRIMARY KEY,
     name text COLLATE "C" NOT NULL UNIQUE
 ) WITH (fillfactor = 45, autovacuum_vacuum_scale_factor = 0.05);
@@ -59,6 +62,16 @@ CREATE TABLE streamer_data.words (
 -- Common words are read by most queries and rewritten by most batches: never compress them.
 ALTER TABLE streamer_data.words
     ALTER category_ids SET STORAGE EXTERNAL, ALTER counts SET STORAGE EXTERNAL;
+
+-- Single words, a small part of all tokens, for `top_words`.
+CREATE INDEX words_plain ON streamer_data.words (id)
+    WHERE word >= 'a' AND strpos(word, ' ') = 0 AND right(word, 1) <> '$';
+
+-- What the worker adds to the logarithm of a common token's weight.
+CREATE TABLE streamer_data.word_adjustments (
+    adjustment double precision NOT NULL,
+    word text COLLATE "C" PRIMARY KEY
+);
 
 -- How many products spell a stem in each way, so that `top_words` can show a real word.
 CREATE TABLE streamer_data.spellings (
@@ -80,8 +93,8 @@ CREATE TABLE streamer_data.category_runs (
     macro_f1 double precision,
     macro_auc double precision,
     calibration_error double precision,
-    alpha double precision NOT NULL,
-    temperature double precision NOT NULL,
+    alpha double precision,
+    temperature double precision,
     note text
 );
 CREATE INDEX category_runs_time ON streamer_data.category_runs (finished_at);

@@ -4,13 +4,13 @@
 command run without them cannot undo a choice.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StringConstraints
 
 
 class CategorySettings(BaseModel):
-    language: str | None = Field(
+    language: Annotated[str, StringConstraints(to_lower=True)] | None = Field(
         None,
         description="The language of the stems in titles, or `none`. `migrate` applies it and"
         " recounts. Unset: keep the stored one, at first `english`.",

@@ -4,8 +4,7 @@ Within a partition the later offset wins. Among the partitions' latest versions 
 So the outcome depends on the set of changes alone, and not on their order or their batches.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -14,6 +13,7 @@ from streamer.records import ProductChange
 from streamer.store import classifier
 from streamer.store.bulk import array, copy_in
 from streamer.store.database import Connection
+from streamer.store.frames import frame
 from streamer.store.statements import Statements
 from streamer.store.word_counts import clear_counts, count_products
 
@@ -35,29 +35,30 @@ _VERSIONS = _CHANGES | {"counted": pl.Boolean}
 
 def prepare_products(connection: Connection, settings: CategorySettings) -> None:
     """Store the settings, and recount if tokens have changed. Every `migrate` calls it last."""
-    classifier.configure(connection, settings)
-    _lock(connection)
+    classifier.check_support(connection, settings.language)
+    classifier.configure(connection, settings, settings.language)
+    lock_products(connection)
 
 
 def apply_products(connection: Connection, changes: Sequence[ProductChange]) -> None:
     """Count the changes. Take no other lock after this: writers of products queue on one row."""
     if not changes:
         return
-    new = _frame(changes, _CHANGES).with_columns(counted=False)
-    language = _lock(connection)
+    new = frame(changes, _CHANGES).with_columns(counted=False)
+    language = lock_products(connection)
     old = _remove_ids(connection, new["id"])
     _replace(connection, old, pl.concat([old, new]), language)
 
 
 def take_back_products(connection: Connection, source_id: int) -> None:
     """Leave things as if this source had never been read: what it replaced counts again."""
-    language = _lock(connection)
+    language = lock_products(connection)
     for page in _pages(connection, source_id):
         old = _remove_page(connection, page)
         _replace(connection, old, old.filter(pl.col("source_id") != source_id), language)
 
 
-def _lock(connection: Connection) -> str:
+def lock_products(connection: Connection) -> str:
     """Become the one writer of products, and return the language.
 
     Taking a product out of the counts needs the very tokens that it put in, so counts made by
@@ -66,10 +67,10 @@ def _lock(connection: Connection) -> str:
     language, stored, current = SQL.lock(connection).one()
     if stored != current:
         clear_counts(connection)
-        nothing = _frame([], _VERSIONS)
+        nothing = frame([], _VERSIONS)
         for page in _pages(connection, None):
             places = array(page["place"])
-            rows = _frame(SQL.remove_rows(connection, place=places), _VERSIONS)
+            rows = frame(SQL.remove_rows(connection, place=places), _VERSIONS)
             _store(connection, nothing, rows, language)
         SQL.set_tokeniser(connection, tokeniser=current)
     return str(language)
@@ -105,13 +106,13 @@ def _store(connection: Connection, gone: pl.DataFrame, rows: pl.DataFrame, langu
 
 def _remove_ids(connection: Connection, ids: pl.Series) -> pl.DataFrame:
     distinct = ids.drop_nulls().unique().sort()
-    return _frame(SQL.remove_ids(connection, id=array(distinct)), _VERSIONS)
+    return frame(SQL.remove_ids(connection, id=array(distinct)), _VERSIONS)
 
 
 def _remove_page(connection: Connection, page: pl.DataFrame) -> pl.DataFrame:
     """Delete and return the page's examples, and every version of its ids."""
     places = array(page.filter(pl.col("id").is_null())["place"])
-    examples = _frame(SQL.remove_rows(connection, place=places), _VERSIONS)
+    examples = frame(SQL.remove_rows(connection, place=places), _VERSIONS)
     return pl.concat([examples, _remove_ids(connection, page["id"])])
 
 
@@ -119,9 +120,5 @@ def _pages(connection: Connection, source_id: int | None) -> Iterator[pl.DataFra
     """The `place` and `id` of a source's rows, or of all rows, as they were before any page."""
     SQL.open_rows(connection, source_id=source_id)
     while rows := SQL.next_rows(connection, count=_PAGE_ROWS).all():
-        yield _frame(rows, {"place": pl.String, "id": pl.String})
+        yield frame(rows, {"place": pl.String, "id": pl.String})
     SQL.close_rows(connection)
-
-
-def _frame(rows: Iterable[Sequence[Any]], schema: dict[str, Any]) -> pl.DataFrame:
-    return pl.DataFrame(list(zip(*rows, strict=True)), schema=schema, orient="col")

@@ -8,6 +8,7 @@ import polars as pl
 from streamer.store import tokens
 from streamer.store.bulk import array, arrays, copy_in
 from streamer.store.database import Connection
+from streamer.store.frames import frame
 from streamer.store.statements import Statements
 
 SQL = Statements("word_counts")
@@ -16,7 +17,7 @@ SQL = Statements("word_counts")
 _SLICE_BYTES = 4 << 20
 # As in api/24_candidates.sql.
 _CATEGORY_IDS_PER_WORD = 1 << 24
-_CATEGORIES = {"category": pl.String, "id": pl.Int32, "products": pl.Int64, "tokens": pl.Int64}
+CATEGORIES = {"category": pl.String, "id": pl.Int32, "products": pl.Int64, "tokens": pl.Int64}
 _WORDS = {"word": pl.String, "id": pl.Int64, "category_id": pl.String, "count": pl.String}
 
 
@@ -36,7 +37,7 @@ def stored_counts(connection: Connection, words: pl.Series) -> pl.DataFrame:
     """The non-zero counts of distinct tokens: `word`, its `id`, `category_id` and `count`."""
     rows = SQL.words(connection, words=words.str.join("|").item())
     return (
-        pl.DataFrame([tuple(row) for row in rows], schema=_WORDS, orient="row")
+        frame(rows, _WORDS)
         .with_columns(pl.col("category_id", "count").str.split(","))
         .explode("category_id", "count")
         .cast({"category_id": pl.Int32, "count": pl.Int64})
@@ -86,7 +87,7 @@ def _read_categories(connection: Connection, names: pl.Series) -> pl.DataFrame:
     last_id = SQL.last_category_id(connection).scalar_one()
     new = sorted(set(names) - {name for name, *_ in rows})
     rows += [(name, last_id + place, 0, 0) for place, name in enumerate(new, 1)]
-    return pl.DataFrame(rows, schema=_CATEGORIES, orient="row")
+    return frame(rows, CATEGORIES)
 
 
 def _write_categories(

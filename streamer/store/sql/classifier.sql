@@ -6,6 +6,13 @@ WHERE dictnamespace = 'pg_catalog'::regnamespace AND dictname ~ '_stem$';
 -- name: probe
 SELECT streamer_data.all_tokens(%(text)s, 'english');
 
+-- name: state
+SELECT products, vocabulary, changes, language, tunable, tuned_at IS NOT NULL, alpha
+FROM streamer_data.classifier;
+
+-- name: lock
+SELECT FROM streamer_data.classifier FOR UPDATE;
+
 -- name: configure
 UPDATE streamer_data.classifier SET
     language = coalesce(%(language)s, language),
@@ -17,5 +24,27 @@ WHERE language <> %(language)s OR tunable <> (%(model)s = 'tuned') OR alpha <> %
 -- name: forget_tuning
 UPDATE streamer_data.classifier SET
     tuned_at = NULL, alpha = DEFAULT, prior_weight = DEFAULT, weight_coefficients = DEFAULT,
-    temperature = DEFAULT, temperature_growth = DEFAULT
-WHERE tuned_at IS NOT NULL;
+    temperature = DEFAULT, temperature_growth = DEFAULT, gap_power = DEFAULT;
+UPDATE streamer_data.categories SET prior_offset = 0, word_offset = 0;
+DELETE FROM streamer_data.word_adjustments;
+
+-- name: set_alpha
+UPDATE streamer_data.classifier SET alpha = %(alpha)s;
+
+-- name: publish
+UPDATE streamer_data.classifier SET
+    tuned_at = now(), alpha = %(alpha)s, prior_weight = %(prior_weight)s,
+    weight_coefficients = %(coefficients)s, temperature = %(temperature)s,
+    temperature_growth = %(temperature_growth)s, gap_power = %(gap_power)s;
+UPDATE streamer_data.categories c SET prior_offset = n.prior_offset, word_offset = n.word_offset
+FROM unnest(
+    %(category)s::text[], %(prior_offset)s::double precision[], %(word_offset)s::double precision[]
+) n (name, prior_offset, word_offset)
+WHERE c.name = n.name;
+DELETE FROM streamer_data.word_adjustments;
+
+-- name: classify
+SELECT t.place - 1, c.category, c.probability
+FROM unnest(%(titles)s::text[]) WITH ORDINALITY t (title, place),
+     streamer.classify(t.title, %(k)s) WITH ORDINALITY c
+ORDER BY t.place, c.ordinality;

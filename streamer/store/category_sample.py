@@ -1,0 +1,72 @@
+"""Reads a bounded sample of products, with the counts that bear on it."""
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from streamer.evaluation.category_folds import FOLDS, Sample
+from streamer.store import tokens
+from streamer.store.classifier import State
+from streamer.store.database import Connection
+from streamer.store.frames import frame
+from streamer.store.statements import Statements
+from streamer.store.word_counts import CATEGORIES, product_stems, stored_counts
+
+SQL = Statements("category_sample")
+
+MOST_PRODUCTS = 64_000
+_MOST_TEXT_BYTES = 8 << 20
+# Products times categories.
+_MOST_SCORES = 64_000_000
+_PAGE_COUNTS = 10_000_000
+_PRODUCTS = {"hash": pl.Int64, "title": pl.String, "description": pl.String, "category": pl.String}
+
+
+def read_sample(connection: Connection, state: State) -> Sample:
+    """The connection must see one snapshot, and the catalogue must have a product."""
+    categories = frame(SQL.categories(connection), CATEGORIES).with_row_index("label")
+    most = min(MOST_PRODUCTS, _MOST_SCORES // categories.height)
+    rows = SQL.products(
+        connection, share=most / state.products, products=MOST_PRODUCTS, bytes=_MOST_TEXT_BYTES
+    )
+    products = frame(rows, _PRODUCTS).sort(*_PRODUCTS)
+
+    held = (
+        tokens.tokens(product_stems(connection, products, state.language))
+        .group_by("word", product=pl.col("text") % products.height)
+        .agg(in_title=(pl.col("text") < products.height).any())
+    )
+    words = held.group_by("word").agg(pl.any("in_title")).sort("word").with_row_index("column")
+    held = held.join(words.drop("in_title"), on="word").with_columns(one=1)
+    shape = products.height, words.height
+
+    totals = SQL.word_products(connection, words=words["word"].str.join("|").item()).scalar_one()
+    labels = products["category"].replace_strict(categories["category"], categories["label"])
+    return Sample(
+        labels=labels.cast(pl.Int64).to_numpy(),
+        folds=products["hash"].to_numpy() % FOLDS,
+        titles=_matrix(held.filter("in_title").select("product", "column", "one"), shape),
+        tokens=_matrix(held.select("product", "column", "one"), shape),
+        words=words["word"],
+        word_products=np.array((totals or "").split(), np.int64),
+        counts=_counts(connection, words, categories),
+        categories=categories["category"],
+        category_products=categories["products"].to_numpy(),
+        category_tokens=categories["tokens"].to_numpy(),
+        vocabulary=state.vocabulary,
+    )
+
+
+def _counts(connection: Connection, words: pl.DataFrame, categories: pl.DataFrame) -> csr_array:
+    """Words by categories, read in pages, since counts are larger as text than as numbers."""
+    labels = categories.select("label", category_id="id")
+    entries = [pl.DataFrame(schema={"column": pl.UInt32, "label": pl.UInt32, "count": pl.Int64})]
+    for page in words.filter("in_title").iter_slices(max(_PAGE_COUNTS // categories.height, 1)):
+        counts = stored_counts(connection, page["word"]).join(page, on="word")
+        entries.append(counts.join(labels, on="category_id").select("column", "label", "count"))
+    return _matrix(pl.concat(entries), (words.height, categories.height))
+
+
+def _matrix(entries: pl.DataFrame, shape: tuple[int, int]) -> csr_array:
+    rows, columns, values = (column.cast(pl.Int32).to_numpy() for column in entries)
+    return csr_array((values, (rows, columns)), shape=shape)
