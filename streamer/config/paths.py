@@ -44,3 +44,16 @@ def parse_path(text: str) -> FieldPath:
             f"`{text}` is no path: write it like a.b, a[0].b, a[key=sku].b, @key or @header.name"
         )
     return tuple(steps)
+
+
+def path_text(path: FieldPath) -> str:
+    """What `parse_path` reads as this path."""
+    parts = []
+    for step in path:
+        if isinstance(step, Where):
+            parts.append(f"[{step.name}={step.text}]")
+        elif isinstance(step, int):
+            parts.append(f"[{step}]")
+        else:
+            parts.append(f'."{step}"' if re.search(r"[.\[\]]", step) else f".{step}")
+    return "".join(parts).removeprefix(".")

@@ -1,13 +1,16 @@
 """What every format's reader gives: the values at some paths, a column for each path."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import repeat
 from typing import Any, Protocol
 
 from streamer.config.paths import FieldPath, Where
 
 Column = list[Any]
+
+_LEAF_DEPTH = 5
 
 
 class BadValueError(Exception):
@@ -18,7 +21,7 @@ class Unusable(Enum):
     """Stands in a column for a value that no field can take."""
 
     COMPOSITE = "is an object or a list, not a single value"
-    SURROGATE = "is not valid Unicode: it holds half of a surrogate pair"
+    SURROGATE = "is not valid Unicode: it holds half a surrogate pair, or bytes that are not UTF-8"
     BINARY = "is not valid UTF-8"
 
 
@@ -32,13 +35,13 @@ class Table:
     faults: dict[int, str] = field(default_factory=dict)
 
     def place(self, rows: Sequence[int], part: "Table") -> None:
-        """Take in a table that was read from these rows alone."""
+        """Take in a table that was read from these rows alone, which ascend."""
         self.faults |= {rows[index]: reason for index, reason in part.faults.items()}
-        if len(rows) == self.size:
-            self.columns |= part.columns
-            return
         for path, values in part.columns.items():
             column = self.column(path)
+            if rows[-1] - rows[0] == len(rows) - 1:
+                column[rows[0] : rows[-1] + 1] = values
+                continue
             for row, value in zip(rows, values, strict=True):
                 column[row] = value
 
@@ -68,6 +71,37 @@ def pick(document: Any, path: FieldPath) -> object:
         else:
             document = document[step] if step < len(document) else None
     return single(document)
+
+
+def pick_column(documents: Column, path: FieldPath) -> Column | None:
+    """`pick` for many documents whose texts are valid. None if none has a value."""
+    for index, step in enumerate(path):
+        try:
+            if not isinstance(step, str):
+                raise TypeError
+            documents = list(map(dict.get, documents, repeat(step)))
+        except TypeError:
+            return [pick(document, path[index:]) for document in documents]
+        if documents[0] is None and documents.count(None) == len(documents):
+            return None
+    if set(map(type, documents)).isdisjoint((dict, list, bytes)):
+        return documents
+    return list(map(single, documents))
+
+
+def leaves(document: object, path: FieldPath = ()) -> Iterator[tuple[FieldPath, object]]:
+    """The single values near the top of a document, with their paths. Of a list, the first."""
+    if len(path) > _LEAF_DEPTH:
+        return
+    if isinstance(document, dict):
+        for key, value in document.items():
+            if isinstance(key, str) and key.isprintable() and key and '"' not in key:
+                yield from leaves(value, (*path, key))
+    elif isinstance(document, list):
+        if path and document:
+            yield from leaves(document[0], (*path, 0))
+    elif path:
+        yield path, document
 
 
 def _first_where(elements: Iterable[object], where: Where) -> object:

@@ -103,6 +103,8 @@ class Interactions:
             clicked = self._mapping.read("clicked", as_flag, outcome)
             if typed is Kind.CLICK and not clicked:
                 raise BadValueError("`type` is a click but `clicked` is false: map only one")
+            if self._topic.format == "protobuf" and not clicked and outcome.get("rating"):
+                raise BadValueError("`clicked` may be unset beside `rating`: map only one")
             if typed is None or (typed is Kind.IMPRESSION and clicked):
                 return Kind(clicked)
         elif typed is None and "rating" in outcome:

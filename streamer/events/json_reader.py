@@ -5,6 +5,7 @@ struct is parsed whole, which is slower, gives the same values, and finds the ca
 """
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
 from operator import attrgetter
@@ -13,13 +14,20 @@ from typing import Any
 import msgspec
 
 from streamer.config.paths import FieldPath
-from streamer.events.documents import BadValueError, Column, Table, pick
+from streamer.events.documents import BadValueError, Column, Table, pick, single
 from streamer.events.nesting import TOO_DEEP, depth
 from streamer.events.wire import PREFIX_BYTES, has_prefix
 from streamer.records import MAX_NESTING
 
 _SINGLE = str | int | float | bool | None
 _MISFITS = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
+_NOT_JSON = "the record is not valid JSON"
+_NOT_UTF8 = "the record is not valid UTF-8"
+_WHOLE = json.JSONDecoder(
+    parse_int=lambda digits: (int if len(digits) <= sys.int_info.default_max_str_digits else float)(
+        digits
+    )
+)
 Parse = Callable[[bytes], Any]
 
 
@@ -105,7 +113,11 @@ class JsonReader:
 
 def json_document(value: bytes, unwrap: bool = True) -> object:
     """A whole record, out of its prefix and its envelope."""
-    document = _parse(value[PREFIX_BYTES:] if has_prefix(value) else value)
+    if has_prefix(value):
+        value = value[PREFIX_BYTES:]
+        if not value.lstrip().startswith((b"{", b'"')):
+            raise BadValueError("the record has a schema id but no JSON: set the topic's `format`")
+    document = _parse(value)
     if (
         unwrap
         and isinstance(document, dict)
@@ -119,17 +131,15 @@ def json_document(value: bytes, unwrap: bool = True) -> object:
 def _parse(value: bytes) -> object:
     if not value.strip():
         raise BadValueError("the record is empty")
-    try:
-        text = value.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise BadValueError("the record is not valid UTF-8: check the topic's `format`") from None
+    # Like the structs, this passes over whatever an unknown field holds. It also takes NaN and
+    # broken text, so that the reason can name their field.
+    text = value.decode("utf-8-sig", "surrogateescape")
     if text.count("[") + text.count("{") > MAX_NESTING and depth(value) > MAX_NESTING:
         raise BadValueError(TOO_DEEP)
     try:
-        # This parser takes NaN and half surrogates, so that the reason can name their field.
-        return json.loads(text)
+        return _WHOLE.decode(text)
     except (ValueError, RecursionError):
-        raise BadValueError("the record is not valid JSON: check the topic's `format`") from None
+        raise BadValueError(_NOT_JSON if single(text) is text else _NOT_UTF8) from None
 
 
 def _attribute(name: object) -> str:

@@ -22,6 +22,8 @@ class FieldMapping:
             return path if path[0] in (KEY, HEADER) else root + path
 
         self._texts = topic.paths()
+        # Protobuf reads an unset number as 0, and events that share an id would count as one.
+        self._zero_is_unset = topic.format == "protobuf"
         self.fields = {name: list(map(parse, texts)) for name, texts in self._texts.items()}
         self._where = {parse(text): set(map(as_word, words)) for text, words in topic.where.items()}
         paths = {path for paths in self.fields.values() for path in paths} | set(self._where)
@@ -52,6 +54,9 @@ class FieldMapping:
     def column(self, table: Table, name: str) -> Column | None:
         """For each row, the first of the field's paths that has a value."""
         columns = [table.columns[path] for path in self.fields[name] if path in table.columns]
+        if self._zero_is_unset and name in ("id", "time"):
+            columns = [[value or None for value in column] for column in columns]
+        columns = [c for c in columns if c[0] is not None or c.count(None) < table.size]
         if len(self.fields[name]) < 2 or not columns:
             return columns[0] if columns else None
         merged = columns[0]

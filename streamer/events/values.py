@@ -8,7 +8,8 @@ import re
 import unicodedata
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from uuid import UUID
+
+import numpy as np
 
 from streamer.config.topics import as_word
 from streamer.events.documents import BadValueError, Unusable
@@ -39,7 +40,7 @@ def as_text(value: object) -> str:
         value = int(value)
     if isinstance(value, Decimal) and value == value.to_integral_value():
         value = f"{value.to_integral_value():f}"
-    if isinstance(value, bool) or not isinstance(value, str | int | UUID):
+    if isinstance(value, bool) or not isinstance(value, str | int):
         raise BadValueError("must be text or a whole number")
     text = str(value)
     if "\0" in text:
@@ -77,6 +78,9 @@ def as_flag(value: object) -> bool:
 
 def as_rating(value: object) -> float:
     _usable(value)
+    # Stored in 32 bits, 4.1 reads as 4.0999999, which would miss a threshold of 4.1.
+    if isinstance(value, float) and abs(value) < _EXACT_FLOAT and float(np.float32(value)) == value:
+        value = np.float32(value)
     # By way of text, so that neither `true` nor a number of 400 digits passes.
     text = str(value).strip()
     if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
@@ -100,6 +104,10 @@ def as_time_us(value: object) -> int | None:
             if 0 <= value < bound:
                 return round(value * unit_us)
     raise BadValueError("must be ISO 8601, or epoch seconds, milliseconds or microseconds")
+
+
+def as_datetime(time_us: int) -> datetime:
+    return _EPOCH + time_us * _MICROSECOND
 
 
 def _parse_time(text: str) -> object:

@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import cast
 
@@ -13,7 +12,7 @@ from streamer.config.settings import Settings
 from streamer.config.topics import SourceKind, Topic
 from streamer.errors import SettingsError
 from streamer.events.decoder import Decoder
-from streamer.events.values import EPOCH_UNITS_US
+from streamer.events.values import EPOCH_UNITS_US, as_datetime
 from streamer.ingest.file_report import FileReport, require_a_good_row
 from streamer.records import Kind, Product, Records
 from streamer.sources.files.events import json_lines, open_events
@@ -95,15 +94,12 @@ def _interactions_json(events: pl.DataFrame) -> list[bytes]:
 
 
 def _product_json(product: Product) -> bytes:
-    time = None
-    if product.time_us is not None:
-        time = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=product.time_us)
     fields = {
         "id": product.id,
         "title": product.title,
         "description": product.description,
         "category": product.category,
-        "time": time,
+        "time": None if product.time_us is None else as_datetime(product.time_us),
     }
     return msgspec.json.encode({name: value for name, value in fields.items() if value})
 

@@ -7,16 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamer.config.paths import FieldPath, parse_path
+from streamer.config.paths import parse_path, path_text
 from streamer.events.decoder import within_limits
-from streamer.events.documents import BadValueError, Column, Unusable, pick
+from streamer.events.documents import BadValueError, Column, Unusable, leaves, pick
 from streamer.events.json_reader import JsonReader, json_document
 from streamer.sources.files.lines import Lines
 from streamer.sources.files.opening import InputFile
 from streamer.sources.files.options import Chunk, Fault
 
 SAMPLE_LINES = 1000
-_NAME_DEPTH = 4
 
 
 class JsonRows:
@@ -28,7 +27,7 @@ class JsonRows:
         for line in sample:
             with suppress(BadValueError):
                 documents.append(json_document(line.encode()))
-        paths = {".".join(map(str, path)): path for found in documents for path in _leaves(found)}
+        paths = {path_text(path): path for found in documents for path, _ in leaves(found)}
         for text in given.values():
             with suppress(ValueError):
                 if any(pick(document, parse_path(text)) is not None for document in documents):
@@ -63,15 +62,6 @@ class JsonRows:
             )
             faults = {row: Fault(reason, values[row]) for row, reason in reasons.items()}
             yield Chunk(numbers, frame, faults, self.file.progress)
-
-
-def _leaves(document: object, path: FieldPath = ()) -> Iterator[FieldPath]:
-    if isinstance(document, dict) and len(path) < _NAME_DEPTH:
-        for key, value in document.items():
-            if key.isprintable():
-                yield from _leaves(value, (*path, key))
-    elif path:
-        yield path
 
 
 def _as_texts(name: str, values: Column, reasons: dict[int, str]) -> pl.Series:

@@ -1,0 +1,156 @@
+"""Avro records, each read with the schema that wrote it."""
+
+import io
+import json
+import secrets
+from collections.abc import Sequence
+from decimal import Decimal
+from math import isqrt
+from operator import itemgetter
+from typing import Any
+
+import fastavro
+from fastavro.read import LOGICAL_READERS
+
+from streamer.config.paths import FieldPath
+from streamer.events.documents import BadValueError, Table, pick_column
+from streamer.events.wire import PREFIX_BYTES, Format, Schema
+from streamer.records import MAX_NESTING
+
+_MISMATCH = "the record does not match its Avro schema"
+_MAX_DECIMAL_BYTES = 64
+
+
+def _read_decimal(data: bytes, schema: dict[str, Any], _: object) -> object:
+    """Unlike fastavro's own, it spends no minutes on a million digits."""
+    if len(data) > _MAX_DECIMAL_BYTES:
+        return None
+    return Decimal(f"{int.from_bytes(data, signed=True)}E-{schema.get('scale', 0)}")
+
+
+_READERS: dict[str, Any] = LOGICAL_READERS
+_READERS["bytes-streamer-decimal"] = _READERS["fixed-streamer-decimal"] = _read_decimal
+_READERS["long-streamer-nanos"] = lambda nanoseconds, *_: nanoseconds // 1000
+# The others stay numbers and text, which is quicker and cannot fail in a field that no one reads.
+_LOGICAL_TYPES = {
+    "date": "date",
+    "decimal": "streamer-decimal",
+    "timestamp-nanos": "streamer-nanos",
+    "local-timestamp-nanos": "streamer-nanos",
+}
+
+
+class AvroCodec:
+    def __init__(self, schema: Schema, head: bytes) -> None:
+        named: dict[str, Any] = {}
+        try:
+            for text in schema.references.values():
+                fastavro.parse_schema(_load(text), named)
+            own = fastavro.parse_schema(_load(schema.text), named, _write_hint=False)
+            _is_empty(own, named, {}, 0)
+            root = own["name"] if isinstance(own, dict) and own.get("name") in named else own
+            # Reading many records in one call is quicker. The mark shows that each ended in place.
+            prefix = {"type": "fixed", "name": "StreamerWirePrefix", "size": PREFIX_BYTES}
+            framed = _record("Framed", {"prefix": prefix, "value": root, "mark": "double"})
+            batch = _record("Batch", {"all": {"type": "array", "items": framed}})
+            self._batch = fastavro.parse_schema(batch, named)
+        except BadValueError:
+            raise
+        except Exception:
+            raise BadValueError("the record's Avro schema is not valid") from None
+        self._mark = 1 + secrets.randbits(52) / 2**52
+        self._mark_bytes = _encode("double", self._mark)
+
+    def read(self, values: Sequence[bytes], paths: list[FieldPath]) -> Table:
+        table = Table(len(values))
+        documents = self._parse_good(values, 0, table.faults)
+        table.columns = {
+            path: column for path in paths if (column := pick_column(documents, path)) is not None
+        }
+        return table
+
+    def document(self, value: bytes) -> object:
+        return self._parse([value])[0]
+
+    def _parse_good(
+        self, values: Sequence[bytes], first_row: int, faults: dict[int, str]
+    ) -> list[object]:
+        """Narrows down on bad records, which read as None."""
+        try:
+            return self._parse(values)
+        except BadValueError as error:
+            if len(values) == 1:
+                faults[first_row] = str(error)
+                return [None]
+        step = isqrt(len(values))
+        return [
+            document
+            for start in range(0, len(values), step)
+            for document in self._parse_good(
+                values[start : start + step], first_row + start, faults
+            )
+        ]
+
+    def _parse(self, values: Sequence[bytes]) -> list[object]:
+        body = _encode("long", len(values)) + self._mark_bytes.join([*values, b"\0"])
+        try:
+            batch: Any = fastavro.schemaless_reader(io.BytesIO(body), self._batch, None)
+        # Bad bytes raise whatever the reading happened to run into.
+        except Exception:
+            raise BadValueError(_MISMATCH) from None
+        if list(map(itemgetter("mark"), batch["all"])) != [self._mark] * len(values):
+            raise BadValueError(_MISMATCH)
+        return list(map(itemgetter("value"), batch["all"]))
+
+
+AVRO = Format("AVRO", lambda value: value[:PREFIX_BYTES], AvroCodec)
+
+
+def _load(text: str) -> Any:
+    def relabel(node: dict[str, Any]) -> dict[str, Any]:
+        if kept := _LOGICAL_TYPES.get(node.pop("logicalType", None)):
+            node["logicalType"] = kept
+        # Only a reader with a schema of its own uses defaults, and Java allows invalid ones.
+        node.pop("default", None)
+        return node
+
+    return json.loads(text, object_hook=relabel)
+
+
+def _encode(schema: str, value: object) -> bytes:
+    buffer = io.BytesIO()
+    fastavro.schemaless_writer(buffer, schema, value)
+    return buffer.getvalue()
+
+
+def _record(name: str, fields: dict[str, object]) -> dict[str, object]:
+    listed = [{"name": field, "type": kind} for field, kind in fields.items()]
+    return {"type": "record", "name": f"StreamerWire{name}", "fields": listed}
+
+
+def _is_empty(node: Any, named: dict[str, Any], known: dict[str, bool], level: int) -> bool:
+    """Whether a type's values take no bytes.
+
+    Refuses a schema under which a short record could exhaust the stack or the memory.
+    """
+    if level > MAX_NESTING:
+        raise BadValueError(
+            f"the record's Avro schema is recursive, or nested past the limit of {MAX_NESTING}"
+        )
+    if isinstance(node, str):
+        if node in named and node not in known:
+            known[node] = _is_empty(named[node], named, known, level)
+        return known.get(node, node == "null")
+    if isinstance(node, list):
+        for branch in node:
+            _is_empty(branch, named, known, level)
+        return False
+    kind = node["type"]
+    if kind in ("record", "error"):
+        empty = [_is_empty(field["type"], named, known, level + 1) for field in node["fields"]]
+        return all(empty)
+    if kind in ("array", "map"):
+        element = node["items" if kind == "array" else "values"]
+        if _is_empty(element, named, known, level + 1) and kind == "array":
+            raise BadValueError("the record's Avro schema has an array of values that hold nothing")
+    return bool(kind == "null" or (kind == "fixed" and node["size"] == 0))
