@@ -3,17 +3,14 @@
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
-
-from pydantic import SecretStr
 
 from streamer.config.settings import Settings
 from streamer.errors import SettingsError
 
 if TYPE_CHECKING:
-    from streamer.local.stack import Stack
     from streamer.store.database import Database
 
 
@@ -24,7 +21,12 @@ def addressed(settings: Settings, *, database: bool, kafka: bool) -> Iterator[Se
     With neither address set they are the local stack's, which runs for as long as it is in use.
     """
     if settings.database_url is None and settings.kafka_servers is None and (database or kafka):
-        with on_local_stack(settings, database=database, kafka=kafka) as (settings, _):
+        from streamer.local.stack import local_stack
+
+        with local_stack(
+            settings.home, database=database, kafka=kafka, topics=settings.all_topics(), say=say
+        ) as stack:
+            settings = stack.applied_to(settings)
             if database:
                 _migrate_if_outdated(settings)
             yield settings
@@ -38,28 +40,6 @@ def addressed(settings: Settings, *, database: bool, kafka: bool) -> Iterator[Se
 
 def say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
-
-
-@contextmanager
-def on_local_stack(
-    settings: Settings,
-    *,
-    database: bool = True,
-    kafka: bool = True,
-    say: Callable[[str], None] = say,
-) -> Iterator[tuple[Settings, "Stack"]]:
-    """Settings that point at the local stack, whatever servers they named before."""
-    from streamer.local.stack import local_stack
-
-    with local_stack(
-        settings.home, database=database, kafka=kafka, topics=settings.all_topics(), say=say
-    ) as stack:
-        addresses = {
-            "database_url": SecretStr(stack.database_url) if stack.database_url else None,
-            "kafka_servers": stack.kafka_servers,
-            "kafka_security_protocol": "PLAINTEXT",
-        }
-        yield settings.model_copy(update=addresses), stack
 
 
 def _migrate_if_outdated(settings: Settings) -> None:

@@ -17,6 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from pydantic import SecretStr
+
+from streamer.config.settings import Settings
 from streamer.config.topics import Topic
 from streamer.errors import UnavailableError
 from streamer.local.broker import kafka_servers
@@ -35,6 +38,15 @@ class Stack:
     kafka_servers: str | None
     # Descriptors. A child process that inherits them keeps the servers running too.
     leases: tuple[int, ...]
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """The settings with these servers in place of any that they named."""
+        addresses = {
+            "database_url": SecretStr(self.database_url) if self.database_url else None,
+            "kafka_servers": self.kafka_servers,
+            "kafka_security_protocol": "PLAINTEXT",
+        }
+        return settings.model_copy(update=addresses)
 
 
 @contextmanager

@@ -32,9 +32,10 @@ def command(
     import signal
     from contextlib import ExitStack
 
-    from streamer.cli.wiring import on_local_stack, say
+    from streamer.cli.wiring import say
     from streamer.local.processes import until_interrupted
     from streamer.local.service import dashboard_port, migrate_stack, start_dashboard
+    from streamer.local.stack import local_stack
     from streamer.local.supervisor import supervising
 
     if settings.database_url or settings.kafka_servers:
@@ -42,7 +43,9 @@ def command(
     with until_interrupted(), ExitStack() as running:
         if not services_only:
             port = running.enter_context(dashboard_port(settings.home, port))
-        settings, stack = running.enter_context(on_local_stack(settings))
+        topics = settings.all_topics()
+        stack = running.enter_context(local_stack(settings.home, topics=topics, say=say))
+        settings = stack.applied_to(settings)
         if services_only or port is None:
             _announce(settings, stack, None, as_json)
             while True:

@@ -1,0 +1,65 @@
+"""The demo's output: timed steps, then each question with its answer."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from streamer.demo.tour import Question
+
+
+class Screen:
+    def __init__(self) -> None:
+        self._console = Console(markup=False, highlight=False, emoji=False)
+        self._tick = "✓" if self._console.encoding.startswith("utf") else "*"
+
+    def line(self, text: str = "", style: str = "") -> None:
+        self._console.print(text, style=style, soft_wrap=True)
+
+    def note(self, text: str) -> None:
+        self.line(f"  {text}", "dim")
+
+    @contextmanager
+    def step(self, doing: str, done: str) -> Iterator[Callable[[str], None]]:
+        """A spinner on a terminal, then a line that stays. Yields a way to show progress."""
+        started = time.monotonic()
+        with self._console.status(Text(doing)) as status:
+            yield lambda progress: status.update(Text(f"{doing}: {progress}"))
+        seconds = (f" ({time.monotonic() - started:.1f} s)", "dim")
+        self._console.print(
+            Text.assemble((f"{self._tick} ", "green"), done, seconds), soft_wrap=True
+        )
+
+    def answer(
+        self, question: Question, columns: Sequence[str], rows: Sequence[Sequence[object]]
+    ) -> None:
+        self.line(f"\n{question.heading}", "bold")
+        for line in question.sql.splitlines():
+            self.line(f"  {line}", "cyan")
+        table = Table(box=box.ROUNDED, border_style="dim")
+        for index, column in enumerate(columns):
+            numeric = any(type(row[index]) in (int, float) for row in rows)
+            table.add_column(column, justify="right" if numeric else "left")
+        for row in rows:
+            table.add_row(*map(_cell, row))
+        self._console.print(Padding.indent(table, 2))
+        if question.remark:
+            self.note(question.remark)
+
+
+def _cell(value: object) -> str:
+    match value:
+        case None | False:
+            return ""
+        case True:
+            return "yes"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.3f}"
+    return str(value)

@@ -1,0 +1,102 @@
+"""The demo, from starting the servers to deleting their data."""
+
+import logging
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from streamer.config.settings import PREFIX, Settings
+from streamer.demo.screen import Screen
+from streamer.demo.tour import TOUR
+from streamer.demo.traffic import Traffic
+from streamer.errors import UnavailableError
+from streamer.local.java import java, kafka_jars
+from streamer.local.service import dashboard_port, describe, migrate_stack, start_dashboard
+from streamer.local.stack import local_stack
+from streamer.local.supervisor import Supervisor, supervising
+from streamer.store.database import Database
+from streamer.store.query import run_query
+from streamer.worker.loop import work_once
+
+_EVENTS = 300_000
+_CHILD_SETTINGS = {"STREAMER_LOG_LEVEL": "warning", "STREAMER_WORK_INTERVAL_SECONDS": "60"}
+
+
+def show(stay: bool, port: int | None) -> None:
+    logging.getLogger("streamer").setLevel(logging.WARNING)
+    screen = Screen()
+    screen.line("Streamer: Kafka events in, exact counts and scores out, read with SQL.", "bold")
+    screen.line("The data is synthetic, and the servers are thrown away afterwards.\n", "dim")
+    kafka = _has_kafka(screen)
+    with ExitStack() as running:
+        home = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="streamer-demo-")))
+        port = running.enter_context(dashboard_port(home, port))
+        settings = Settings(home=home)
+        servers = "PostgreSQL and Apache Kafka" if kafka else "PostgreSQL"
+        with screen.step(f"Starting {servers}", f"Started {servers}"):
+            stack = running.enter_context(
+                local_stack(home, kafka=kafka, topics=settings.all_topics())
+            )
+            settings = stack.applied_to(settings)
+            migrate_stack(settings)
+        database = running.enter_context(Database.from_settings(settings))
+        # With no variable or streamer.toml of the user's, the children get only our settings.
+        variables = {name: text for name, text in os.environ.items() if not name.startswith(PREFIX)}
+        children = running.enter_context(supervising(stack, variables | _CHILD_SETTINGS, cwd=home))
+        if kafka:
+            children.start("consume")
+        traffic = Traffic(home, _EVENTS)
+        _count(screen, traffic, settings, database, children)
+        with screen.step("Fitting and evaluating the models", "Fitted and evaluated the models"):
+            work_once(database, settings)
+        for question in TOUR:
+            screen.answer(question, *run_query(database, question.sql))
+        if stay:
+            children.start("work")
+            _invite(screen, settings, start_dashboard(children, port))
+            children.run_forever(lambda: traffic.trickle(settings, database))
+    screen.line("\nNext", "bold")
+    screen.line(
+        "  streamer demo --stay                 the same, with the dashboard and live events"
+    )
+    screen.line("  streamer load interactions FILE      count a file of your own")
+    screen.line("  streamer up                          run the whole service, keeping its data")
+
+
+def _has_kafka(screen: Screen) -> bool:
+    try:
+        java()
+        kafka_jars(screen.line)
+    except UnavailableError as error:
+        screen.line(f"No Kafka, so the same pipeline reads files instead. {error}", "yellow")
+        return False
+    return True
+
+
+def _count(
+    screen: Screen, traffic: Traffic, settings: Settings, database: Database, children: Supervisor
+) -> None:
+    what = f"{len(traffic.ads):,} ad events and {len(traffic.products):,} products"
+    route = "through Kafka" if settings.kafka_servers else "from files"
+    with screen.step(f"Counting {what}", f"Counted {what} {route}") as show_progress:
+        traffic.deliver(settings, database)
+
+        def is_counted() -> bool:
+            _, [(read,)] = run_query(
+                database, "SELECT coalesce(sum(counted + rejected), 0) FROM consumer_progress"
+            )
+            share = int(read) / (len(traffic.ads) + len(traffic.products))
+            show_progress(f"{share:.0%}")
+            return share >= 1
+
+        children.wait_until(is_counted)
+
+
+def _invite(screen: Screen, settings: Settings, dashboard_url: str) -> None:
+    screen.line("\nEvents keep arriving. Ctrl-C stops it all and deletes the data.", "bold")
+    screen.line(describe(settings, dashboard_url))
+    screen.line("\nAsk your own questions from another terminal:")
+    screen.line(
+        f"  streamer sql --home {settings.home} \"SELECT * FROM recommend('u4')\"\n", "cyan"
+    )

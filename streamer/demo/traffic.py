@@ -1,0 +1,56 @@
+"""Generated events, and the two ways in for them: through Kafka, or straight from files."""
+
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+
+from streamer.config.settings import Settings
+from streamer.config.topics import SourceKind
+from streamer.demo.ads import demo_log
+from streamer.demo.catalogue import catalogue
+from streamer.ingest.load import load_file
+from streamer.ingest.send import send_file
+from streamer.store.database import Database
+
+_LIVE_EVENTS_PER_SECOND = 200
+_LIVE_PAUSE_SECONDS = 2
+
+
+class Traffic:
+    """With no broker in the settings, events are loaded; otherwise they are sent."""
+
+    def __init__(self, folder: Path, events: int) -> None:
+        self.ads = demo_log(events, end=datetime.now(UTC))
+        self.products = catalogue()
+        self._folder = folder
+        self._files = 0
+        self._last_live: float | None = None
+
+    def deliver(self, settings: Settings, database: Database) -> None:
+        self._deliver(settings, database, "products", self.products)
+        self._deliver(settings, database, "interactions", self.ads)
+
+    def trickle(self, settings: Settings, database: Database) -> None:
+        """Call often. It sends fresh events of the same users, at a steady rate."""
+        now = time.monotonic()
+        if self._last_live and now - self._last_live < _LIVE_PAUSE_SECONDS:
+            return
+        self._last_live = now
+        events = self.ads.sample(
+            _LIVE_EVENTS_PER_SECOND * _LIVE_PAUSE_SECONDS, with_replacement=True
+        ).with_columns(time=datetime.now(UTC))
+        self._deliver(settings, database, "interactions", events)
+
+    def _deliver(
+        self, settings: Settings, database: Database, kind: SourceKind, rows: pl.DataFrame
+    ) -> None:
+        self._files += 1
+        file = self._folder / f"{kind}-{self._files}.csv"
+        rows.write_csv(file)
+        if settings.kafka_servers:
+            send_file(settings, kind, file)
+        else:
+            load_file(database, kind, file)
+        file.unlink()

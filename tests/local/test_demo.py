@@ -1,0 +1,53 @@
+"""`streamer demo`, as a new user runs it."""
+
+import re
+from pathlib import Path
+from urllib.request import urlopen
+
+from tests.support.commands import eventually
+from tests.support.processes import alive, descendants
+from tests.support.servers import need_kafka
+
+
+def rows(output):
+    return [re.split(r" *│ *", line.strip(" │")) for line in output.splitlines() if "│" in line]
+
+
+def test_it_counts_through_kafka_whatever_the_users_settings(cli, home, tmp_path):
+    need_kafka()
+    (tmp_path / "streamer.toml").write_text('interactions_topic = "mine"')
+    result = cli("demo", database_url="postgresql://127.0.0.1:1/mine")
+    assert "Counted 300,000 ad events and 2,000 products through Kafka" in result.stdout
+    assert result.stderr == ""
+    assert not home.exists()
+
+    table = rows(result.stdout)
+    plsa = {(row[0], row[1]): float(row[3]) for row in table if row[0] in ("u4", "u5")}
+    assert plsa["u4", "ad0"] > 2 * plsa["u5", "ad0"]
+    assert plsa["u5", "ad1"] > 2 * plsa["u4", "ad1"]
+    best = {row[0]: row[1] for row in reversed(table) if row[0].startswith("Lenovo")}
+    assert best == {"Lenovo": "Laptops", "Lenovo 4G no contract": "Phones"}
+    auc = {row[0]: float(row[1]) for row in table if row[0] in ("item_rate", "spm", "plsa")}
+    assert auc["plsa"] > auc["spm"] > auc["item_rate"]
+
+
+def test_without_maven_it_reads_files_and_can_stay(spawn, cli, monkeypatch, tmp_path):
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        demo = spawn("demo", "--stay")
+    eventually(lambda: "--home" in demo.log.read_text() or demo.poll(), seconds=240)
+    output = demo.log.read_text()
+    assert len(re.findall(r"^No Kafka, .*install", output, re.MULTILINE)) == 1
+    assert "products from files" in output
+    with urlopen(re.search(r"http://\S+", output)[0]) as page:
+        assert page.status == 200
+    home = re.search(r"--home (\S+)", output)[1]
+    question = "SELECT CASE WHEN events > 300000 THEN 'grown' END FROM totals"
+    eventually(lambda: "grown" in cli("sql", question, home=home).stdout)
+
+    started = descendants(demo)
+    demo.terminate()
+    assert demo.wait() == 0
+    assert alive(started) == []
+    assert not Path(home).exists()
