@@ -12,25 +12,31 @@ x-streamer: &streamer
   environment:
     STREAMER_DATABASE_URL_FILE: /secrets/database-url
     STREAMER_KAFKA_SERVERS: kafka:19092
+    STREAMER_DASHBOARD_PASSWORD_FILE: /dashboard-secret/dashboard_password
+    STREAMER_METRICS_HOST: 0.0.0.0
     STREAMER_POSITIVE_RATING: ${STREAMER_POSITIVE_RATING:-}
   volumes:
     - secrets:/secrets:ro
+    - dashboard-secret:/dashboard-secret:ro
   depends_on:
     migrate: { condition: service_completed_successfully }
     topics: { condition: service_completed_successfully }
 
 services:
-  # Draws the database's password on the first run, so that there is no default one to forget.
+  # Draws the passwords on the first run, so that there is no default one to forget.
   secrets:
     image: &postgres-image postgres:17
     entrypoint: [sh, -ec]
     command:
       - |
-        cd /secrets
-        [ -s password ] || head -c 16 /dev/urandom | od -An -tx1 | tr -d ' \n' >password
-        echo "postgresql://streamer:$$(cat password)@postgres/streamer" >database-url
+        for file in /secrets/password /dashboard-secret/dashboard_password /grafana-secret/reader; do
+          [ -s $$file ] || head -c 16 /dev/urandom | od -An -tx1 | tr -d ' \n' >$$file
+        done
+        echo "postgresql://streamer:$$(cat /secrets/password)@postgres/streamer" >/secrets/database-url
     volumes:
       - secrets:/secrets
+      - dashboard-secret:/dashboard-secret
+      - grafana-secret:/grafana-secret
 
   postgres:
     image: *postgres-image
@@ -110,27 +116,101 @@ services:
 
   consumer:
     <<: *streamer
-    command: [consume]
+    command: [consume, --metrics-port, "9100"]
+    healthcheck: &process-health
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9100/healthz')"]
+      interval: 15s
+      timeout: 10s
 
   worker:
     <<: *streamer
-    command: [work]
+    command: [work, --metrics-port, "9100"]
+    healthcheck: *process-health
 
   dashboard:
     <<: *streamer
-    command: [dashboard, --host, 0.0.0.0, --port, "8000"]
+    command: [dashboard, --host, 0.0.0.0]
     ports:
-      - 127.0.0.1:${DASHBOARD_PORT:-8000}:8000
+      - 127.0.0.1:${DASHBOARD_PORT:-8050}:8050
     healthcheck:
-      test:
-        - CMD
-        - python
-        - -c
-        - import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')
-      interval: 15s
-      timeout: 10s
+      <<: *process-health
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8050/readyz')"]
+
+  # The rest runs with: docker compose --profile monitoring up
+
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    ports:
+      - 127.0.0.1:${PROMETHEUS_PORT:-9090}:9090
+    volumes:
+      - ./ops/prometheus:/etc/prometheus:ro
+      - dashboard-secret:/run/secrets:ro
+      - prometheus:/prometheus
+    healthcheck:
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1:9090/-/healthy"]
+    depends_on:
+      secrets: { condition: service_completed_successfully }
+
+  grafana-role:
+    profiles: [monitoring]
+    image: *postgres-image
+    entrypoint: [sh, -ec]
+    command:
+      - |
+        PGPASSWORD=$$(cat /secrets/password) psql -h postgres -U streamer -v ON_ERROR_STOP=1 <<SQL
+        SELECT 'CREATE ROLE grafana LOGIN' WHERE to_regrole('grafana') IS NULL \gexec
+        ALTER ROLE grafana PASSWORD '$$(cat /grafana-secret/reader)';
+        SQL
+    volumes:
+      - secrets:/secrets:ro
+      - grafana-secret:/grafana-secret:ro
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  grafana-grant:
+    <<: *streamer
+    profiles: [monitoring]
+    command: [grant, grafana]
+    restart: "no"
+    depends_on:
+      migrate: { condition: service_completed_successfully }
+      grafana-role: { condition: service_completed_successfully }
+
+  grafana:
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.0
+    restart: unless-stopped
+    entrypoint: [sh, -ec, "READER_PASSWORD=$$(cat /grafana-secret/reader) exec /run.sh"]
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD__FILE: /dashboard-secret/dashboard_password
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      READER_HOST: postgres:5432
+      READER_DATABASE: streamer
+      READER_USER: grafana
+      READER_SSLMODE: disable
+    ports:
+      - 127.0.0.1:${GRAFANA_PORT:-3000}:3000
+    volumes:
+      - ./ops/grafana:/etc/grafana/provisioning:ro
+      - dashboard-secret:/dashboard-secret:ro
+      - grafana-secret:/grafana-secret:ro
+      - grafana:/var/lib/grafana
+    healthcheck:
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1:3000/api/health"]
+    depends_on:
+      grafana-grant: { condition: service_completed_successfully }
 
 volumes:
   kafka:
   postgres:
+  prometheus:
+  grafana:
+  # Apart, so that Prometheus and Grafana never see the database owner's password.
   secrets:
+  dashboard-secret:
+  grafana-secret:

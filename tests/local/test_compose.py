@@ -1,6 +1,7 @@
 """docker-compose.yml, as Compose reads it. No container is started."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def test_mounted_files_exist(services):
 
 def test_the_password_is_drawn_once_and_the_settings_load(services, tmp_path, monkeypatch):
     def here(text):
-        return text.replace("$$", "$").replace("/secrets", str(tmp_path))
+        return re.sub(r"/secrets|/\w+-secret", str(tmp_path), text.replace("$$", "$"))
 
     passwords = set()
     for _ in range(2):
@@ -56,6 +57,6 @@ def test_the_password_is_drawn_once_and_the_settings_load(services, tmp_path, mo
     assert url == f"postgresql://streamer:{password}@postgres/streamer"
 
 
-@pytest.mark.parametrize("name", ["migrate", "consumer", "worker", "dashboard"])
+@pytest.mark.parametrize("name", ["migrate", "consumer", "worker", "dashboard", "grafana-grant"])
 def test_each_command_takes_its_flags(services, cli, name):
     assert "Usage: streamer" in cli(*services[name]["command"], "--help").stdout

@@ -49,7 +49,7 @@ def test_up_counts_serves_restarts_a_child_and_stops_on_ctrl_c(up, cli):
     url = process.addresses["database_url"]
     started = descendants(process)
     assert make_url(url).password not in command_lines(started)
-    with urlopen(f"{process.addresses['dashboard_url']}/healthz") as response:
+    with urlopen(f"{process.addresses['dashboard_url']}/readyz") as response:
         assert response.status == 200
     assert "already runs" in cli("up", check=False).stderr
 

@@ -11,15 +11,16 @@ CLIENTS = ["kafka-python", "confluent"]
 
 def assert_no_secret(*texts):
     for text in texts:
-        assert SECRET not in text
-        assert TOKEN_START not in text
+        assert SECRET not in text, text
+        assert TOKEN_START not in text, text
 
 
 def assert_one_sentence(result, cause):
-    assert result.returncode == 1
-    [line] = result.stderr.splitlines()
-    assert line.startswith("streamer: ")
-    assert cause in line
+    assert result.returncode == 1, result.stderr
+    line, *more = result.stderr.splitlines()
+    assert not more, result.stderr
+    assert line.startswith("streamer: "), line
+    assert cause in line, line
     assert_no_secret(line, result.stdout)
 
 
@@ -39,6 +40,6 @@ def assert_counts_in_secret(broker, spawn, sql, *arguments, **settings):
     await_events(sql, 40)
     assert_no_secret(" ".join(consumer.args), command_lines(descendants(consumer)))
     consumer.terminate()
-    assert consumer.wait() == 0
+    assert consumer.wait() == 0, consumer.log.read_text()
     assert_no_secret(consumer.log.read_text())
     assert sql("SELECT events, positives FROM streamer.totals") == [(40, 10)]

@@ -25,6 +25,7 @@ def command(
     with until_interrupted():
         from streamer.demo.show import show
 
-        return show(stay, port)
+        show(stay, port)
+        return
     if not stay:
         raise Exit(_INTERRUPTED)
