@@ -97,10 +97,10 @@ CREATE TABLE streamer_data.serving (
     run_id bigint,
     fitted_at timestamptz,
     checked_at timestamptz,
-    -- What the last cycle saw: totals.changes, its settings, and when the impressions that it left
-    -- out are old enough to evaluate.
+    -- What the last cycle saw: totals.changes, its setting, and the newest impression that it
+    -- could not yet test.
     changes bigint,
-    settings jsonb,
-    settles_at timestamptz
+    click_delay interval,
+    last_unsettled_at timestamptz
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 20);
 INSERT INTO streamer_data.serving DEFAULT VALUES;

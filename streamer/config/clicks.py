@@ -1,7 +1,18 @@
 """How the click models are fitted and evaluated."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class ClickSettings(BaseModel):
-    pass
+    click_delay_minutes: float = Field(
+        30,
+        ge=0,
+        le=525_600,
+        description="How long a click may follow its impression. Newer impressions are not tested.",
+    )
+    evaluation_retention_days: float | None = Field(
+        None,
+        gt=0,
+        le=36_500,
+        description="Delete older runs of the click models, with their figures. Unset: keep all.",
+    )

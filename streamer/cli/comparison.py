@@ -1,0 +1,74 @@
+"""What `streamer evaluate` shows."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import Progress
+
+from streamer.cli.output import print_json, print_table
+from streamer.evaluation.protocols import Comparison, Evaluation
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal, and elsewhere a line now and then. Both go to standard error."""
+    terminal = sys.stderr.isatty()
+    last_line = time.monotonic()
+    with Progress(console=Console(stderr=True), transient=True, disable=not terminal) as bar:
+        task = bar.add_task("reading events", total=None)
+
+        def show(model: str, done: int, steps: int) -> None:
+            nonlocal last_line
+            bar.update(task, description=f"{model:<14}", completed=done, total=steps)
+            if not terminal and (not done or time.monotonic() > last_line + _SECONDS_BETWEEN_LINES):
+                print(f"Step {done + 1} of {steps}: {model}", file=sys.stderr)
+                last_line = time.monotonic()
+
+        yield show
+
+
+def print_comparison(run_id: int, comparison: Comparison, repeats: int, as_json: bool) -> None:
+    evaluations = comparison.evaluations
+    if as_json:
+        run = {"run_id": run_id, "protocol": comparison.protocol}
+        hidden = ("curves", "servable")
+        print_json(
+            [run | {k: v for k, v in vars(e).items() if k not in hidden} for e in evaluations]
+        )
+        return
+    first = evaluations[0]
+    splits = f", mean of {repeats} splits" if repeats > 1 else ""
+    print_table(
+        ["model", "AUC", "95% interval", "user AUC", "precision", "log loss", "coverage", "fit s"],
+        map(_row, sorted(evaluations, key=lambda evaluation: -(evaluation.auc or 0))),
+        f"Run {run_id}, {comparison.protocol} protocol{splits}: {first.train_events:,} events to"
+        f" train, {first.test_events:,} to test, {first.test_positives:,} of those positive",
+    )
+    for note in dict.fromkeys(evaluation.note for evaluation in evaluations if evaluation.note):
+        about = [_name(evaluation) for evaluation in evaluations if evaluation.note == note]
+        print(note if len(about) == len(evaluations) else f"{', '.join(about)}: {note}")
+
+
+def _name(evaluation: Evaluation) -> str:
+    communities = evaluation.parameters.get("communities")
+    return evaluation.model + (
+        f" z={communities}" if communities and not evaluation.servable else ""
+    )
+
+
+def _row(e: Evaluation) -> list[str]:
+    def figure(value: float | None) -> str:
+        return "" if value is None else f"{value:.4f}"
+
+    return [
+        _name(e),
+        figure(e.auc),
+        "" if e.auc_low is None else f"{figure(e.auc_low)}-{figure(e.auc_high)}",
+        *map(figure, (e.user_auc, e.average_precision, e.log_loss, e.coverage)),
+        f"{e.fit_seconds:.2f}",
+    ]

@@ -1,0 +1,43 @@
+-- name: add
+INSERT INTO streamer_data.fits DEFAULT VALUES RETURNING id;
+
+-- name: add_shortlist
+INSERT INTO streamer_data.shortlists VALUES (%(fit_id)s, %(segment)s, %(depth)s, %(item_ids)s);
+
+-- name: drop_smoothed_shortlist
+DELETE FROM streamer_data.shortlists WHERE fit_id = 0;
+
+-- name: lock_users
+SELECT streamer_data.lock_users(false);
+
+-- name: forget
+DELETE FROM streamer_data.user_weights
+WHERE fit_id = ANY (%(fit_ids)s::integer[]) AND user_id = ANY (%(user_ids)s::text[]);
+
+-- name: superseded
+SELECT id FROM streamer_data.fits, streamer_data.serving s
+WHERE id IS DISTINCT FROM s.fit_id AND id IS DISTINCT FROM s.plsa_fit_id;
+
+-- name: drop_some_users
+-- Returns the last id dropped. With fewer than `count` left it drops none, and returns NULL.
+WITH bound AS (
+    SELECT user_id FROM streamer_data.user_weights
+    WHERE fit_id = %(fit_id)s AND user_id > %(after)s
+    ORDER BY user_id OFFSET %(count)s - 1 LIMIT 1
+), dropped AS (
+    DELETE FROM streamer_data.user_weights
+    WHERE fit_id = %(fit_id)s AND user_id > %(after)s AND user_id <= (SELECT user_id FROM bound)
+)
+SELECT (SELECT user_id FROM bound);
+
+-- name: drop_last_users
+DELETE FROM streamer_data.user_weights WHERE fit_id = %(fit_id)s AND user_id > %(after)s;
+
+-- name: drop
+DELETE FROM streamer_data.item_weights WHERE fit_id = %(fit_id)s;
+DELETE FROM streamer_data.shortlists WHERE fit_id = %(fit_id)s;
+DELETE FROM streamer_data.fits WHERE id = %(fit_id)s;
+
+-- name: prefer_indexes
+-- Statistics know nothing of a new fit's id, and a wrong guess would scan every fit for each batch.
+SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
