@@ -36,7 +36,7 @@ def migrate_stack(settings: Settings) -> None:
 
 def start_dashboard(children: Supervisor, port: int) -> str:
     """Return its address once it listens."""
-    children.start("dashboard", "--port", str(port))
+    children.start("dashboard", "--host", LOOPBACK, "--port", str(port))
     children.wait_until(lambda: is_listening(port))
     return _url(port)
 

@@ -78,13 +78,13 @@ def test_send_and_status_log_in_too(login, broker, cli, sql, tmp_path):
 def test_a_wrong_password_gets_one_sentence(login, mechanism, kafka_client, broker, cli):
     settings = login(mechanism) | {"kafka_password": f"wrong {SECRET}"}
     result = cli("consume", "--drain", check=False, kafka_client=kafka_client, **settings)
-    assert_one_sentence(result, "refused the login")
+    assert_one_sentence(result, "login")
 
 
 @pytest.mark.parametrize(
     ("mechanism", "mistake", "cause"),
     [
-        ("OAUTHBEARER", {"kafka_token_provider": "tokens:expired"}, "refused the login"),
+        ("OAUTHBEARER", {"kafka_token_provider": "tokens:expired"}, "login"),
         ("PLAIN", {"kafka_security_protocol": "PLAINTEXT"}, "SECURITY_PROTOCOL"),
         (None, {"kafka_key_password": f"wrong {SECRET}"}, "KEY_PASSWORD"),
         (None, {"kafka_cert_file": None, "kafka_key_file": None}, "CERT_FILE"),

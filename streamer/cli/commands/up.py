@@ -40,6 +40,8 @@ def command(
 
     if settings.database_url or settings.kafka_servers:
         say("`up` runs its own servers. Other commands will go on using the addresses you set.")
+    if port is None and "dashboard_port" in settings.model_fields_set:
+        port = settings.dashboard_port
     with until_interrupted(), ExitStack() as running:
         if not services_only:
             port = running.enter_context(dashboard_port(settings.home, port))
