@@ -1,0 +1,65 @@
+# Alerts on the dashboard's /metrics, for a deployment in which a consumer and a worker always run.
+groups:
+  - name: streamer
+    rules:
+      - alert: StreamerTargetDown
+        expr: up{job="streamer"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+
+      - alert: StreamerDatabaseDown
+        expr: streamer_database_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The database cannot be read. `streamer status` says why.
+
+      - alert: StreamerNoConsumer
+        expr: streamer_running_processes{role="consumer"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No consumer is counting events. `streamer status` says why.
+
+      # In time, not in records: a million records are seconds of work on one topic, days on another.
+      - alert: StreamerLag
+        expr: max by (job, source) (streamer_lag_seconds) > 300
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Records of {{ $labels.source }} have waited {{ $value | humanizeDuration }}."
+
+      - alert: StreamerLagUnknown
+        expr: max by (job, source) (streamer_lag_check_age_seconds) > 120
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nothing has asked the broker about {{ $labels.source }}, so its lag is stale."
+
+      - alert: StreamerRejects
+        expr: streamer_recent_rejected_ratio > 0.05 and streamer_recent_rejected_records >= 100
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of {{ $labels.source }} is being rejected."
+
+      - alert: StreamerWorkerStale
+        expr: >-
+          max by (job) (streamer_running_processes{role="worker"}) == 0
+          or max by (job) (streamer_worker_check_age_seconds - 3 * streamer_worker_interval_seconds) > 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The worker is not finishing cycles, so the fitted models are ageing.
+
+      # Beyond noise, and large enough to matter.
+      - alert: StreamerAucDrop
+        expr: >-
+          streamer_serving_usual_auc - streamer_serving_auc > 0.02
+          and streamer_serving_auc_high < streamer_serving_usual_auc
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The serving AUC is {{ $value | printf "%.3f" }} below its usual level.'
