@@ -21,8 +21,9 @@ class Screen:
     def line(self, text: str = "", style: str = "") -> None:
         self._console.print(text, style=style, soft_wrap=True)
 
-    def note(self, text: str) -> None:
-        self.line(f"  {text}", "dim")
+    def indented(self, text: str, style: str = "") -> None:
+        for line in text.splitlines():
+            self.line(f"  {line}", style)
 
     @contextmanager
     def step(self, doing: str, done: str) -> Iterator[Callable[[str], None]]:
@@ -39,8 +40,7 @@ class Screen:
         self, question: Question, columns: Sequence[str], rows: Sequence[Sequence[object]]
     ) -> None:
         self.line(f"\n{question.heading}", "bold")
-        for line in question.sql.splitlines():
-            self.line(f"  {line}", "cyan")
+        self.indented(question.sql, "cyan")
         table = Table(box=box.ROUNDED, border_style="dim")
         for index, column in enumerate(columns):
             numeric = any(type(row[index]) in (int, float) for row in rows)
@@ -48,8 +48,7 @@ class Screen:
         for row in rows:
             table.add_row(*map(_cell, row))
         self._console.print(Padding.indent(table, 2))
-        if question.remark:
-            self.note(question.remark)
+        self.indented(question.remark, "dim")
 
 
 def _cell(value: object) -> str:

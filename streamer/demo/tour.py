@@ -15,11 +15,11 @@ COUNTS = Question(
     "FROM item_probabilities ORDER BY positives DESC LIMIT 3",
 )
 SCORES = Question(
-    "Will this user click this ad?",
-    "SELECT u AS user_id, i AS item_id, spm_score(u, i), plsa_score(u, i), score(u, i)\n"
-    "FROM (VALUES ('u4', 'ad0'), ('u4', 'ad1'), ('u5', 'ad0'), ('u5', 'ad1'), ('new', 'ad0'))"
-    " t(u, i)",
-    "The generator gave u4 a taste for ad0, and u5 for ad1. Counts alone cannot see that.",
+    "Will this user click on ad1?",
+    "SELECT id, spm_score(id, 'ad1'), plsa_score(id, 'ad1'), score(id, 'ad1')\n"
+    "FROM unnest(ARRAY['u4', 'u5', 'never seen']) id",
+    "u4 clicks more in general, which is all that SPM sees. But u5 was generated\n"
+    "with a taste for ads like this one, and the fitted models find it.",
 )
 CATEGORIES = Question(
     "Which category is this product in?",
@@ -28,7 +28,7 @@ CATEGORIES = Question(
 )
 EVALUATION = Question(
     "How good is each model, on the latest events, held out?",
-    "SELECT model, auc, auc_low, auc_high, log_loss, serving FROM evaluations ORDER BY auc DESC",
+    "SELECT model, auc, auc_low, auc_high, log_loss, serving\nFROM evaluations ORDER BY auc DESC",
     "The model that serves is the one behind score() and recommend().",
 )
 TOUR = (COUNTS, SCORES, CATEGORIES, EVALUATION)
