@@ -24,20 +24,8 @@ CREATE OR REPLACE FUNCTION streamer_data.smoothed(
 ) RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN overall / (overall + (1 - overall) / (coalesce(user_lift, 1) * coalesce(item_lift, 1)));
 
--- NULL if the fit has not seen the user or the item.
-CREATE OR REPLACE FUNCTION streamer_data.fitted(
-    user_weights real[], item_weights real[], logistic boolean
-) RETURNS double precision LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
-DECLARE
-    total double precision := 0;
-BEGIN
-    -- Vectors are padded to a multiple of four, since a step costs more than its arithmetic.
-    FOR z IN 1 .. cardinality(user_weights) BY 4 LOOP
-        total := total + user_weights[z]::double precision * item_weights[z]
-            + user_weights[z + 1]::double precision * item_weights[z + 1]
-            + user_weights[z + 2]::double precision * item_weights[z + 2]
-            + user_weights[z + 3]::double precision * item_weights[z + 3];
-    END LOOP;
-    RETURN CASE WHEN logistic THEN 1 / (1 + exp(-least(greatest(total, -30), 30)))
-                ELSE least(total, 1) END;
-END $$;
+-- From a dot product to a probability. exp raises an error where its result would underflow.
+CREATE OR REPLACE FUNCTION streamer_data.chance(dot double precision, logistic boolean)
+RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN logistic THEN 1 / (1 + exp(-float8smaller(float8larger(dot, -30), 30)))
+            ELSE float8smaller(dot, 1) END;

@@ -43,7 +43,7 @@ def ad_log(
         raise ValueError("An ad log needs at least one event for each user and each ad.")
     random = np.random.default_rng(seed)
     user = _draw(random, random.lognormal(0, 1.2, users), events)
-    ad = _draw(random, np.arange(1, ads + 1) ** -1.1, events)
+    ad = _draw(random, np.arange(1, ads + 1, dtype=np.float64) ** -1.1, events)
 
     appeal = random.lognormal(0, 0.5, ads).astype(np.float32)
     appeal[ads - round(ads * unclicked_share) :] = 0

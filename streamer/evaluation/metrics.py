@@ -56,6 +56,8 @@ def measure(test: Events, scores: Scores, *, probability: bool) -> Metrics:
     influence += np.bincount(negative_users, (1 - auc) * len(positives) - losses, test.users)
     del losses
     hits, misses = _at_least(positives, positives), _at_least(negatives, positives)
+    false, true = _roc(positives, negatives)
+    predicted, observed, events = _calibration(positives, negatives) if probability else ([], [], [])
     # One user's events say nothing about how users differ.
     several = np.ptp(positive_users) and np.ptp(negative_users)
     return Metrics(
@@ -64,10 +66,7 @@ def measure(test: Events, scores: Scores, *, probability: bool) -> Metrics:
         user_auc=_user_auc(test, scores),
         average_precision=float(np.mean(hits / (hits + misses))),
         log_loss=log_loss,
-        curves=Curves(
-            *_roc(positives, negatives),
-            *(_calibration(positives, negatives) if probability else ([], [], [])),
-        ),
+        curves=Curves(false, true, predicted, observed, events),
     )
 
 

@@ -37,7 +37,7 @@ class Split:
     train_events: int
     test_events: int
     test_positives: int
-    # Users with a test event of the rarer class, by that measure: the evidence behind an AUC.
+    # The fewer of the users with a positive in the test, and those with a negative.
     deciding_users: int
 
 
@@ -82,8 +82,8 @@ def run_split(
             trial.metrics = measure(test, np.concatenate(parts), probability=probability)
         parts.clear()
     tally = test.user_tally
-    deciding = min(np.count_nonzero(tally.positives), np.sum(tally.events > tally.positives))
-    return Split(trials, train_events[0], len(test), int(label.sum()), int(deciding))
+    deciding = min(int(np.sum(tally.positives > 0)), int(np.sum(tally.events > tally.positives)))
+    return Split(trials, train_events[0], len(test), int(label.sum()), deciding)
 
 
 def _count_scores(fold: Fold, trials: list[Trial]) -> dict[str, Matrix]:

@@ -113,7 +113,7 @@ def _visit(
                 share = mix[user, z] * chances[row, z] / total
                 user_shares[z] += share
                 item_shares[row, z] += share
-            likelihood *= total
+            likelihood *= float(total)
             if not 1e-200 < likelihood < 1e200:
                 log_likelihood += math.log(likelihood)
                 likelihood = 1.0

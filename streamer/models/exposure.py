@@ -34,7 +34,8 @@ def orthonormal(columns: Matrix) -> Matrix:
     strengths, directions = np.linalg.eigh((columns.T @ columns).astype(np.float64))
     kept = strengths > _NEGLIGIBLE * strengths[-1]
     scales = kept / np.sqrt(np.where(kept, strengths, 1))
-    return columns @ (directions * scales)[:, ::-1].astype(np.float32, order="C")
+    whitening: Matrix = (directions * scales)[:, ::-1].astype(np.float32, order="C")
+    return columns @ whitening
 
 
 def _damping(groups: Groups) -> Matrix:

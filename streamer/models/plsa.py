@@ -102,7 +102,7 @@ class Plsa:
 def jittered(rates: Matrix, random: np.random.Generator) -> Matrix:
     """EM cannot part communities that start alike."""
     noise = _START_NOISE_LOG_ODDS * random.standard_normal(rates.shape, np.float32)
-    return rates / (rates + (1 - rates) * np.exp(noise))
+    return np.asarray(rates / (rates + (1 - rates) * np.exp(noise)), np.float32)
 
 
 def _priors(events: Events, communities: int, setting: _Setting) -> Priors:

@@ -62,7 +62,9 @@ def smoothed(counts: PairCounts, strengths: Strengths) -> Floats:
 def lift(tally: Tally, strength: float, overall: Floats) -> Floats:
     """The odds of the shrunk rate, over the overall odds."""
     negatives = np.maximum(tally.events - tally.positives, 0)
-    return (tally.positives / overall + strength) / (negatives / (1 - overall) + strength)
+    odds: Floats = tally.positives / overall + strength
+    odds /= negatives / (1 - overall) + strength
+    return odds
 
 
 def off_the_ends(rate: Floats | float) -> Floats:

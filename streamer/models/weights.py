@@ -12,7 +12,7 @@ from streamer.models.kernels import kernel
 
 Parameters: TypeAlias = dict[str, float]
 
-# SQL multiplies this many weights in each step.
+# Widths go up in steps that suit vector instructions.
 WIDTH_STEP = 4
 # With fewer events than this, memory is no concern.
 _FREE_NUMBERS = 2_000_000
