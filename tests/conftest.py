@@ -106,6 +106,7 @@ def cli(addresses):
             input=stdin,
             capture_output=True,
             text=True,
+            timeout=150,
         )
         assert "Traceback" not in result.stderr, result.stderr
         assert not check or result.returncode == 0, result.stderr

@@ -18,6 +18,8 @@ from streamer.sources.reader import Starts
 from streamer.sources.record_batches import PIECE_BYTES, Piece, pieces_of, split
 
 _RUNS_AT_ONCE = 8
+_JOIN_SECONDS = 2.0
+_JOIN_POLL_SECONDS = 0.05
 _FAREWELL_MS = 2000
 
 
@@ -37,8 +39,16 @@ class KafkaPythonReader:
         if not self._source_ids:
             time.sleep(seconds)
             return []
+        # The client throws away a join that completes between two polls, and starts another. So
+        # leave no gap between polls while joining.
+        deadline = time.monotonic() + _JOIN_SECONDS
+        while self._listener.joining and time.monotonic() < deadline:
+            self._poll(_JOIN_POLL_SECONDS)
         if self._listener.reassigned:
             self.rewind()
+        return self._poll(seconds)
+
+    def _poll(self, seconds: float) -> list[Records]:
         return poll_records(self._consumer, self._settings, self._source_ids, seconds)
 
     def rewind(self) -> None:
@@ -122,19 +132,21 @@ def poll_records(
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
     """Holds new partitions still. It runs on the client's network thread, so it cannot wait."""
 
+    joining = True
     reassigned = False
 
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
 
     def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
-        pass
+        self.joining = True
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         self._consumer.pause(*assigned)
         for partition in assigned:
             # Any position keeps the client from looking for one in the group's offsets.
             self._consumer.seek(partition, 0)
+        self.joining = False
         self.reassigned = True
 
 

@@ -1,0 +1,32 @@
+import time
+from contextlib import closing
+
+import pytest
+
+from streamer.sources.reader import open_reader
+from streamer.sources.sample import sample
+from tests.support.commands import eventually
+
+
+@pytest.mark.parametrize("client", ["kafka-python", "confluent"])
+def test_a_reader_that_seldom_polls_still_joins_and_starts_where_told(broker, settings, client):
+    broker.send(broker.products, [b"0", b"1", b"2"])
+    settings = settings.model_copy(update={"kafka_client": client})
+    values = []
+
+    def read():
+        time.sleep(0.3)
+        values.extend(value for run in reader.poll(0.001) for value in run.values)
+        return values
+
+    reader = open_reader(settings, {broker.products: 7}, lambda ours: dict.fromkeys(ours, 1))
+    with closing(reader):
+        eventually(read, [b"1", b"2"], seconds=20)
+        reader.rewind()
+        eventually(read, [b"1", b"2"] * 2, seconds=20)
+
+
+def test_a_sample_holds_each_partitions_latest_records(broker, settings):
+    broker.send(broker.interactions, [b"old", b"a", b"b"], partition=0)
+    runs = sample(settings, broker.interactions, 2)
+    assert [value for run in runs for value in run.values] == [b"a", b"b"]
