@@ -7,16 +7,15 @@
 
 -- models/naive_bayes.py fits the coefficients, and lists the features in the same order.
 CREATE OR REPLACE FUNCTION streamer_data.word_weight(
-    word text, products bigint, entropy double precision, coefficients double precision[],
-    adjustment double precision
+    w streamer_data.words, coefficients double precision[]
 ) RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN exp(
-    CASE WHEN strpos(word, ' ') > 0 THEN coefficients[1]
-         WHEN right(word, 1) = '$' THEN coefficients[2] ELSE 0 END
-    + CASE WHEN ascii(word) <= ascii('9') THEN coefficients[3] ELSE 0 END
-    + coefficients[4] * entropy
-    + coefficients[5] * ln(products::double precision)
-    + coalesce(adjustment, 0)
+    CASE WHEN strpos(w.word, ' ') > 0 THEN coefficients[1]
+         WHEN right(w.word, 1) = '$' THEN coefficients[2] ELSE 0 END
+    + CASE WHEN w.word < 'a' THEN coefficients[3] ELSE 0 END
+    + coefficients[4] * w.entropy
+    + coefficients[5] * ln(w.products::double precision)
+    + w.adjustment
 );
 
 CREATE OR REPLACE VIEW streamer.category_model AS
@@ -63,11 +62,9 @@ COMMENT ON COLUMN streamer.category_priors.word_offset IS
 
 CREATE OR REPLACE VIEW streamer.word_weights AS
 SELECT word, products, cardinality(category_ids) AS categories,
-       streamer_data.word_weight(
-           word, products, entropy, (SELECT weight_coefficients FROM streamer_data.classifier),
-           adjustment
-       ) AS weight
-FROM streamer_data.words LEFT JOIN streamer_data.word_adjustments USING (word);
+       streamer_data.word_weight(w, (SELECT weight_coefficients FROM streamer_data.classifier))
+           AS weight
+FROM streamer_data.words w;
 
 COMMENT ON VIEW streamer.word_weights IS 'The vocabulary: each token that some product holds.';
 COMMENT ON COLUMN streamer.word_weights.word IS 'The token.';

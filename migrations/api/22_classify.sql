@@ -8,48 +8,78 @@
 -- T = temperature (1 + W) ^ temperature_growth. In the textbook model that is the plain softmax.
 -- With no known token, log_score is ln P(c) and the probability is P(c).
 
+-- The part of a log_score that is the same for all titles whose known tokens weigh `total`.
+CREATE OR REPLACE FUNCTION streamer_data.base_score(
+    c streamer_data.categories, total double precision, prior_weight double precision,
+    products double precision, alpha double precision, vocabulary double precision
+) RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN total = 0 THEN ln(c.products / products)
+    ELSE prior_weight * ln(c.products / products) + c.prior_offset
+        + total * (ln(alpha / (c.tokens + alpha * vocabulary)) + c.word_offset)
+END;
+
+-- PostgreSQL's exp raises an error where others would round to zero.
+CREATE OR REPLACE FUNCTION streamer_data.odds(gap double precision, power double precision)
+RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN exp(-least(600, gap ^ power));
+
+-- Starting a join costs more than all the arithmetic, hence the loops. The settings keep the plans
+-- that were made while the tables were small from scanning them once they are large.
 CREATE OR REPLACE FUNCTION streamer.classify(title text, k integer DEFAULT 3)
 RETURNS TABLE (category text, probability double precision, log_score double precision)
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE ROWS 3
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
+SET jit = off AS $$
 DECLARE
-    m streamer_data.classifier;
-    tokens text[] COLLATE "C";
+    m record;
+    title_tokens text[] COLLATE "C";
+    evidence double precision[];
+    ids integer[];
+    held integer[];
+    smoothing double precision;
+    weight double precision;
+    total double precision := 0;
+    scale double precision := 1;
+    power double precision := 1;
+    best double precision;
+    all_odds double precision;
 BEGIN
     SELECT * INTO m FROM streamer_data.classifier;
-    tokens := streamer_data.all_tokens(title, m.language);
-    RETURN QUERY
-    WITH known AS (
-        SELECT w.category_ids, w.counts, streamer_data.word_weight(
-            w.word, w.products, w.entropy, m.weight_coefficients,
-            (SELECT adjustment FROM streamer_data.word_adjustments WHERE word = w.word)
-        ) AS weight
-        FROM streamer_data.words w WHERE w.word = ANY (tokens)
-    ), total AS (
-        SELECT sum(weight) AS weight FROM known
-    ), evidence AS (
-        SELECT n.id, sum(n.weight * ln(1 + n.count / m.alpha)) AS sum
-        FROM (SELECT weight, unnest(category_ids) AS id, unnest(counts) AS count FROM known) n
-        GROUP BY n.id
-    ), scores AS (
-        SELECT c.name, coalesce(
-            m.prior_weight * ln(c.products::double precision / m.products) + c.prior_offset
-                + (SELECT weight FROM total)
-                    * (ln(m.alpha / nullif(c.tokens + m.alpha * m.vocabulary, 0)) + c.word_offset)
-                + coalesce(e.sum, 0),
-            ln(c.products::double precision / m.products)
+    smoothing := m.alpha;
+    title_tokens := streamer_data.all_tokens(title, m.language);
+    evidence := array_fill(0::double precision, ARRAY[m.last_category_id]);
+    FOR ids, held, weight IN
+        SELECT w.category_ids, w.counts, streamer_data.word_weight(w, m.weight_coefficients)
+        FROM streamer_data.words w WHERE w.word = ANY (title_tokens)
+    LOOP
+        total := total + weight;
+        FOR i IN 1 .. cardinality(ids) LOOP
+            evidence[ids[i]] := evidence[ids[i]] + weight * ln(1 + held[i] / smoothing);
+        END LOOP;
+    END LOOP;
+    IF total > 0 THEN
+        scale := m.temperature * (1 + total) ^ m.temperature_growth;
+        power := m.gap_power;
+    END IF;
+
+    FOR category, log_score IN
+        SELECT c.name, evidence[c.id] + streamer_data.base_score(
+            c, total, m.prior_weight, m.products, smoothing, m.vocabulary
         ) AS score
-        FROM streamer_data.categories c LEFT JOIN evidence e ON e.id = c.id
-    ), odds AS (
-        -- PostgreSQL's exp raises an error where others would round to zero.
-        SELECT name, score, exp(-least(600, (((SELECT max(score) FROM scores) - score) / (
-            SELECT coalesce(m.temperature * (1 + weight) ^ m.temperature_growth, 1) FROM total
-        )) ^ (SELECT CASE WHEN weight IS NULL THEN 1 ELSE m.gap_power END FROM total))) AS odds
-        FROM scores
-    )
-    SELECT name COLLATE "default", odds / (SELECT sum(odds) FROM odds), score
-    FROM odds ORDER BY score DESC, name LIMIT greatest(k, 0);
+        FROM streamer_data.categories c ORDER BY score DESC, c.name LIMIT greatest(k, 0)
+    LOOP
+        IF best IS NULL THEN
+            best := log_score;
+            SELECT sum(streamer_data.odds((best - (evidence[c.id] + streamer_data.base_score(
+                c, total, m.prior_weight, m.products, smoothing, m.vocabulary
+            ))) / scale, power)) INTO all_odds
+            FROM streamer_data.categories c;
+        END IF;
+        probability := streamer_data.odds((best - log_score) / scale, power) / all_odds;
+        RETURN NEXT;
+    END LOOP;
 END $$;
 
 COMMENT ON FUNCTION streamer.classify IS

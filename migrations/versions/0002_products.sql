@@ -1,9 +1,10 @@
--- One row, which every writer of the tables below locks first. The first five columns follow the
+-- One row, which every writer of the tables below locks first. The first six columns follow the
 -- counts. `tokeniser` identifies the code that made them; `changes` grows whenever they change.
 CREATE TABLE streamer_data.classifier (
     products bigint NOT NULL DEFAULT 0,
     vocabulary bigint NOT NULL DEFAULT 0,
     last_word_id bigint NOT NULL DEFAULT 0,
+    last_category_id integer NOT NULL DEFAULT 0,
     changes bigint NOT NULL DEFAULT 0,
     tokeniser text NOT NULL DEFAULT '',
     language text NOT NULL DEFAULT 'english',
@@ -50,11 +51,12 @@ CREATE TABLE streamer_data.categories (
 
 -- One row a token, so that scoring a title takes one index probe for each of its tokens.
 -- `counts[i]` products of category `category_ids[i]` hold it. `products` is their sum, and
--- `entropy` says how evenly they spread.
+-- `entropy` says how evenly they spread. The worker gives common tokens an `adjustment` of weight.
 CREATE TABLE streamer_data.words (
     id bigint NOT NULL,
     products bigint NOT NULL,
     entropy double precision NOT NULL,
+    adjustment double precision NOT NULL DEFAULT 0,
     word text COLLATE "C" PRIMARY KEY,
     category_ids integer[] NOT NULL,
     counts integer[] NOT NULL
@@ -66,12 +68,7 @@ ALTER TABLE streamer_data.words
 -- Single words, a small part of all tokens, for `top_words`.
 CREATE INDEX words_plain ON streamer_data.words (id)
     WHERE word >= 'a' AND strpos(word, ' ') = 0 AND right(word, 1) <> '$';
-
--- What the worker adds to the logarithm of a common token's weight.
-CREATE TABLE streamer_data.word_adjustments (
-    adjustment double precision NOT NULL,
-    word text COLLATE "C" PRIMARY KEY
-);
+CREATE INDEX words_adjusted ON streamer_data.words (id) WHERE adjustment <> 0;
 
 -- How many products spell a stem in each way, so that `top_words` can show a real word.
 CREATE TABLE streamer_data.spellings (

@@ -6,7 +6,7 @@ import polars as pl
 
 from streamer.config.categories import CategorySettings
 from streamer.errors import SchemaError, SettingsError
-from streamer.store.bulk import array, arrays, copy_in
+from streamer.store.bulk import array, arrays
 from streamer.store.database import Connection
 from streamer.store.frames import frame
 from streamer.store.statements import Statements
@@ -80,6 +80,7 @@ def publish(
         "prior_offset": parameters.prior_offsets,
         "word_offset": parameters.word_offsets,
     }
+    adjustments = pl.DataFrame({"word": words, "adjustment": parameters.adjustments})
     SQL.publish(
         connection,
         alpha=parameters.alpha,
@@ -89,10 +90,7 @@ def publish(
         temperature_growth=parameters.temperature_growth,
         gap_power=parameters.gap_power,
         **arrays(pl.DataFrame(offsets)),
-    )
-    adjustments = pl.DataFrame({"word": words, "adjustment": parameters.adjustments})
-    copy_in(
-        connection, "streamer_data.word_adjustments", adjustments.filter(pl.col("adjustment") != 0)
+        **arrays(adjustments.filter(pl.col("adjustment") != 0)),
     )
 
 

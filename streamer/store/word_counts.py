@@ -84,9 +84,9 @@ def _count(connection: Connection, products: pl.DataFrame, language: str) -> pl.
 def _read_categories(connection: Connection, names: pl.Series) -> pl.DataFrame:
     """The named categories as stored. New ones get an id, and counts of zero."""
     rows = [tuple(row) for row in SQL.categories(connection, name=array(names))]
-    last_id = SQL.last_category_id(connection).scalar_one()
-    new = sorted(set(names) - {name for name, *_ in rows})
-    rows += [(name, last_id + place, 0, 0) for place, name in enumerate(new, 1)]
+    if new := sorted(set(names) - {name for name, *_ in rows}):
+        ids = SQL.free_category_ids(connection, count=len(new)).scalars()
+        rows += [(name, id, 0, 0) for name, id in zip(new, ids, strict=True)]
     return frame(rows, CATEGORIES)
 
 

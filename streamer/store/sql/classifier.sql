@@ -26,7 +26,7 @@ UPDATE streamer_data.classifier SET
     tuned_at = NULL, alpha = DEFAULT, prior_weight = DEFAULT, weight_coefficients = DEFAULT,
     temperature = DEFAULT, temperature_growth = DEFAULT, gap_power = DEFAULT;
 UPDATE streamer_data.categories SET prior_offset = 0, word_offset = 0;
-DELETE FROM streamer_data.word_adjustments;
+UPDATE streamer_data.words SET adjustment = 0 WHERE adjustment <> 0;
 
 -- name: set_alpha
 UPDATE streamer_data.classifier SET alpha = %(alpha)s;
@@ -41,7 +41,11 @@ FROM unnest(
     %(category)s::text[], %(prior_offset)s::double precision[], %(word_offset)s::double precision[]
 ) n (name, prior_offset, word_offset)
 WHERE c.name = n.name;
-DELETE FROM streamer_data.word_adjustments;
+UPDATE streamer_data.words w SET adjustment = 0
+WHERE adjustment <> 0 AND word NOT IN (SELECT unnest(%(word)s::text[]));
+UPDATE streamer_data.words w SET adjustment = n.adjustment
+FROM unnest(%(word)s::text[], %(adjustment)s::double precision[]) n (word, adjustment)
+WHERE w.word = n.word;
 
 -- name: classify
 SELECT t.place - 1, c.category, c.probability

@@ -1,8 +1,11 @@
 -- name: categories
 SELECT name, id, products, tokens FROM streamer_data.categories WHERE name = ANY (%(name)s::text[]);
 
--- name: last_category_id
-SELECT coalesce(max(id), 0) FROM streamer_data.categories;
+-- name: free_category_ids
+-- The lowest, because `classify` keeps an array as long as the highest.
+SELECT generate_series(1, (SELECT count(*) + %(count)s FROM streamer_data.categories)::integer) AS id
+EXCEPT SELECT id FROM streamer_data.categories
+ORDER BY id LIMIT %(count)s;
 
 -- name: write_categories
 WITH new AS (
@@ -56,6 +59,7 @@ UPDATE streamer_data.classifier SET
     products = products + %(products)s,
     vocabulary = vocabulary + %(new_words)s - %(gone_words)s,
     last_word_id = last_word_id + %(new_words)s,
+    last_category_id = (SELECT coalesce(max(id), 0) FROM streamer_data.categories),
     changes = changes + 1;
 
 -- name: clear
