@@ -1,0 +1,13 @@
+"""Read the topic and do nothing else, through Streamer's reader, which beats the bare client."""
+
+from job import JOB
+
+from streamer.config.connections import ConnectionSettings
+from streamer.sources.reader import open_reader
+
+settings = ConnectionSettings(kafka_servers=JOB.kafka_servers, group=JOB.group)
+reader = open_reader(settings, {JOB.topic: 1}, lambda partitions: dict.fromkeys(partitions, 0))
+read = 0
+while read < JOB.events:
+    read += sum(len(run.values) for run in reader.poll(0.1))
+reader.close()

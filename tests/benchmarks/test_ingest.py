@@ -1,0 +1,73 @@
+"""The ingest benchmark's own checks and arithmetic."""
+
+import os
+import sys
+
+import polars as pl
+import psutil
+import pytest
+
+from ops.benchmarks.ingest.processes import Program
+from ops.benchmarks.ingest.summary import START_UP, medians, summarise
+from ops.benchmarks.ingest.workloads import FailedRunError, check_counts, tally
+from tests.support.commands import eventually
+from tests.support.postgres import query
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The benchmark needs Linux.")
+
+
+def _runs(workload, system, events, *walls):
+    return [
+        {"workload": workload, "system": system, "events": events, "wall_seconds": wall}
+        for wall in walls
+    ]
+
+
+def test_the_steady_rate_leaves_out_start_up_and_ratios_take_the_faster_rival():
+    runs = [
+        *_runs(START_UP, "streamer", 100, 9, 1, 1),
+        *_runs("ads", "streamer", 1100, 3, 2, 50),
+        *_runs(START_UP, "pathway", 100, 4),
+        *_runs("ads", "pathway", 1100, 8),
+        *_runs(START_UP, "quix", 100, 1),
+        *_runs("ads", "quix", 1100, 6),
+    ]
+    rates = {system: result["rate"] for system, result in medians(runs, "ads").items()}
+    assert rates == {"streamer": 500, "pathway": 250, "quix": 200}
+    assert "(Pathway) | 2.00 | 2.5 | no |" in summarise(runs)
+
+
+def test_a_system_that_failed_once_has_no_result():
+    runs = [*_runs(START_UP, "flink", 100, 1), *_runs("ads", "flink", 1100, 2)]
+    runs.append({"workload": "ads", "system": "flink", "failure": "wrong user counts"})
+    assert medians(runs, "ads") == {}
+    assert "Failed: flink on ads: wrong user counts." in summarise(runs)
+
+
+def test_counts_with_the_right_totals_on_the_wrong_users_fail(empty_database_url):
+    url, tables = empty_database_url, {"user": "counts"}
+    expected = tally(pl.DataFrame({"user": ["a", "a", "b"], "item": "x", "clicked": [1, 0, 0]}))
+    query(
+        url, "CREATE TABLE counts (user_id, events, positives) AS VALUES ('b', 1, 0), ('a', 2, 1)"
+    )
+    check_counts(url, tables, expected)
+    query(url, "UPDATE counts SET positives = 1 - positives")
+    with pytest.raises(FailedRunError, match="wrong user counts"):
+        check_counts(url, tables, expected)
+
+
+def test_a_run_out_of_time_ends_with_its_children(tmp_path):
+    script = "sleep 100 & echo $! > draft; mv draft child; wait"
+    with Program(["sh", "-c", script], dict(os.environ), tmp_path) as program:
+        eventually((tmp_path / "child").exists, True)
+        child = psutil.Process(int((tmp_path / "child").read_text()))
+        with pytest.raises(FailedRunError, match="not done after"):
+            program.wait(0.1)
+
+    def ended():
+        try:
+            return child.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    eventually(ended, True)
