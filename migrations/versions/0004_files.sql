@@ -4,8 +4,8 @@ CREATE TABLE streamer_data.files (
     source_id integer PRIMARY KEY REFERENCES streamer_data.sources,
     path text NOT NULL,
     mapping jsonb NOT NULL,
-    head_digest bytea,
-    tail_digest bytea,
+    head_digest bytea NOT NULL,
+    tail_digest bytea NOT NULL,
     loaded_at timestamptz NOT NULL DEFAULT now()
 );
 

@@ -1,7 +1,6 @@
 """What the commands that read a file share: their flags, the progress bar and the summary."""
 
 import inspect
-import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -80,7 +79,7 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 
 def print_report(report: "FileReport", verb: str, summary: str, as_json: bool) -> None:
-    from streamer.cli.output import as_text
+    from streamer.cli.output import as_text, print_json
     from streamer.ingest.file_report import describe_mapping
 
     reasons = [
@@ -90,7 +89,7 @@ def print_report(report: "FileReport", verb: str, summary: str, as_json: bool) -
     if as_json:
         names = ("rejected", "duplicates", "forgotten", "mapping", "notes")
         details = {name: getattr(report, name) for name in names}
-        print(json.dumps({verb: report.accepted, **details, "reasons": reasons}))
+        print_json({verb: report.accepted, **details, "reasons": reasons})
         return
     print(f"Columns: {describe_mapping(report.mapping)}")
     for line in (*report.notes, summary):

@@ -15,6 +15,7 @@ from streamer.events.wire import PREFIX_BYTES, Format, Schema
 from streamer.records import MAX_NESTING
 
 _MISMATCH = "the record does not match its Protobuf schema"
+_INDEX_BITS = 21
 
 
 def _message_indexes(value: bytes) -> tuple[list[int], int]:
@@ -26,6 +27,8 @@ def _message_indexes(value: bytes) -> tuple[list[int], int]:
     number = shift = 0
     for end, byte in enumerate(value[PREFIX_BYTES : PREFIX_BYTES + MAX_NESTING], PREFIX_BYTES + 1):
         number, shift = number | (byte & 0x7F) << shift, shift + 7
+        if shift > _INDEX_BITS:
+            break
         if byte < 0x80:
             if number & 1:
                 break

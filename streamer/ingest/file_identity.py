@@ -6,7 +6,7 @@ from typing import Literal
 from streamer.errors import InputError
 from streamer.records import Partition
 from streamer.sources.files.events import FIRST_LINE, EventFile
-from streamer.sources.files.fingerprint import Fingerprint, fingerprint
+from streamer.sources.files.fingerprint import Fingerprint, fingerprint, mostly_same_rows, same_edge
 from streamer.store import sources
 from streamer.store.database import Database
 from streamer.store.files import LoadedFile, loaded_files, save_file, take_back_file
@@ -67,12 +67,12 @@ def _continued(
 
     same = [old for old in earlier if {found.size_bytes, max(old.versions)} & set(shared(old))]
     same.sort(key=lambda old: -max(shared(old)))
+    namesakes = [old for old in earlier if new.path and old.path == new.path]
     edited = [
         old
         for old in earlier
-        if shared(old) or (new.head and new.head == old.head) or (new.tail and new.tail == old.tail)
-    ]
-    namesakes = [old for old in earlier if new.path and old.path == new.path]
+        if shared(old) or same_edge(old.head, new.head) or same_edge(old.tail, new.tail)
+    ] + [old for old in namesakes if mostly_same_rows(old.head, new.head)]
     if on_change == "replace":
         if candidates := same + edited + namesakes:
             return candidates[0], f"The earlier load of {candidates[0].name} was taken back."

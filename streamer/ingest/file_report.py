@@ -7,6 +7,10 @@ from streamer.errors import InputError
 from streamer.events.decoder import Decoder
 from streamer.records import Decoded, Records
 from streamer.sources.files.events import EventFile
+from streamer.sources.files.names import plain
+
+_MAX_CATEGORIES = 100_000
+_MAX_NOTES = 5
 
 
 @dataclass
@@ -22,12 +26,25 @@ class FileReport:
     # The rows rejected for each reason, and the line of the first.
     reasons: Counter[str] = field(default_factory=Counter)
     first_lines: dict[str, int] = field(default_factory=dict)
+    # The spellings of each category, by its plain form.
+    _spellings: dict[str, list[str]] = field(default_factory=dict)
 
-    def add_reasons(self, records: Records, decoded: Decoded) -> None:
+    def add(self, records: Records, decoded: Decoded) -> None:
+        for category in dict.fromkeys(product.category or "" for product in decoded.products):
+            self._note_look_alike(category)
         for row, reason, _ in decoded.rejections:
             self.reasons[reason] += 1
             if reason not in self.first_lines:
                 self.first_lines[reason] = int(records.offsets[row])
+
+    def _note_look_alike(self, category: str) -> None:
+        if len(self._spellings) > _MAX_CATEGORIES or len(self.notes) >= _MAX_NOTES:
+            return
+        spellings = self._spellings.setdefault(plain(category), [])
+        if category not in spellings:
+            spellings.append(category)
+            if len(spellings) > 1:
+                self.notes.append(f"{spellings[0]!r} and {category!r} count as two categories.")
 
 
 def require_a_good_row(file: EventFile, decoder: Decoder) -> None:
@@ -37,7 +54,7 @@ def require_a_good_row(file: EventFile, decoder: Decoder) -> None:
         decoded = decoder.decode(records)
         if len(decoded.rejections) < len(records.values):
             return
-        report.add_reasons(records, decoded)
+        report.add(records, decoded)
     [(reason, _)] = report.reasons.most_common(1)
     raise InputError(
         f"No row can be read, so nothing was written. Line {report.first_lines[reason]}: {reason}."

@@ -74,7 +74,7 @@ def _count_rest(
     try:
         for records in file.runs(source_id, start):
             decoded = decoder.decode(records)
-            report.add_reasons(records, decoded)
+            report.add(records, decoded)
             writer.add(records, decoded)
             on_progress(file.progress)
         writer.flush()

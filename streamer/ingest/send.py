@@ -60,7 +60,7 @@ def send_file(
         with Producer(settings, topic.name) as producer:
             for records in file.runs():
                 decoded = decoder.decode(records)
-                report.add_reasons(records, decoded)
+                report.add(records, decoded)
                 if kind == "products":
                     products = decoded.products
                     producer.send(list(map(_product_json, products)), list(map(_key, products)))

@@ -7,6 +7,7 @@ to its queue; sequence numbers, retries and changes of leader stay its business.
 import time
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import cycle
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from streamer.sources.cluster import Cluster
 _TUNING = {"batch_size": 256 << 10, "delivery_timeout_ms": 60_000, "max_request_size": 2 << 20}
 _MAX_BATCHES_IN_FLIGHT = 32
 _RECORD_FORMAT = 2
+_CLOSE_SECONDS = 2
 
 
 class Producer:
@@ -47,7 +49,10 @@ class Producer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._client.close(timeout=0)
+        # Closing raises, before it stops the sender, if anything is still on its way.
+        self._client._sender.force_close()
+        with suppress(errors.KafkaError):
+            self._client.close(timeout=_CLOSE_SECONDS)
 
     def send(self, values: Sequence[bytes], keys: Sequence[bytes] | None = None) -> None:
         """A key picks its partition as in Java's producer. Other batches take turns."""

@@ -16,8 +16,8 @@ class LoadedFile(NamedTuple):
     name: str
     path: str
     mapping: dict[str, str]
-    head: bytes | None
-    tail: bytes | None
+    head: bytes
+    tail: bytes
     # The digest of each version, by its size in bytes.
     versions: dict[int, bytes]
 
@@ -30,8 +30,8 @@ def loaded_files(connection: Connection, kind: SourceKind) -> list[LoadedFile]:
             row.name,
             row.path,
             row.mapping,
-            row.head_digest and bytes(row.head_digest),
-            row.tail_digest and bytes(row.tail_digest),
+            bytes(row.head_digest),
+            bytes(row.tail_digest),
             dict(zip(row.sizes, map(bytes, row.digests), strict=True)),
         )
         for row in SQL.loaded(connection, kind=kind)

@@ -110,7 +110,7 @@ def _bound(serializer):
     return lambda record: serializer(record, _CONTEXT)
 
 
-def avro_record(name="Event", **fields):
+def avro_record(name="Event", /, **fields):
     listed = [{"name": field, "type": kind} for field, kind in fields.items()]
     return {"type": "record", "name": name, "fields": listed}
 

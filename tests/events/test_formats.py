@@ -132,6 +132,12 @@ def test_protobuf_imports_nesting_enums_and_well_known_types(registry):
     assert [results(reader, [value])[0] for value in values] == expected
 
 
+@pytest.mark.parametrize("indexes", [b"\2\2", b"\1", b"\2" + b"\x96" * 50 + b"\1", b""])
+def test_bad_message_indexes(registry, indexes):
+    value = serializer(registry, "protobuf")(GOOD)[:5] + indexes
+    assert "does not match" in results(decoder(registry=registry, format="protobuf"), [value])[0]
+
+
 def test_an_unset_protobuf_flag_does_not_hide_a_rating(registry):
     value = registry.protobuf(proto(**PLAIN, clicked="bool", rating="float"))
     reader = decoder(registry=registry, format="protobuf", positive_rating=4)

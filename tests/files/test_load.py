@@ -93,6 +93,18 @@ def test_an_edited_copy_needs_a_decision(load, sql, edited):
     assert totals(sql) == (200, 40)
 
 
+def test_a_short_file_with_a_row_mended_needs_a_decision(load):
+    load(HEADER + "u,i,oops\n" + table(0, 3))
+    with pytest.raises(InputError, match="--replace"):
+        load(HEADER + "u,i,4\n" + table(0, 3))
+
+
+def test_categories_that_look_alike_are_pointed_out(database):
+    path = write("title,category\na,Laptops\nb,LAPTOPS.\nc,Phones\n")
+    [note] = load_file(database, "products", path).notes
+    assert "'Laptops' and 'LAPTOPS.'" in note
+
+
 def test_new_content_at_the_same_path_is_a_new_file(load, sql):
     load(HUNDRED)
     load(HEADER + table(100, 200))
@@ -156,9 +168,9 @@ def test_a_useless_file_writes_nothing_and_takes_nothing_back(load, sql):
     with pytest.raises(InputError, match="--positive-rating"):
         load(HUNDRED, positive_rating=None)
     with pytest.raises(InputError, match="Line 2: `rating`"):
-        load(HUNDRED, rating="item", item="1")
+        load(HUNDRED, rating="item", item="1", user="1")
     assert sql("SELECT * FROM streamer_data.sources") == []
     load(HUNDRED)
     with pytest.raises(InputError, match="No row can be read"):
-        load(HUNDRED, on_change="replace", rating="item", item="1")
+        load(HUNDRED, on_change="replace", rating="item", item="1", user="1")
     assert totals(sql) == (100, 20)

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 # Files that share this many lines at either end are taken for two versions of one.
 _EDGE_LINES = 20
+_DISTINCT_LINES = 10
+# Too short to confirm a guess at a line, long enough that twenty do not match by chance.
+_LINE_DIGEST_BYTES = 2
 _EDGE_BYTES = 1 << 20
 
 
@@ -14,9 +17,9 @@ class Fingerprint(NamedTuple):
     size_bytes: int
     # By size: of the whole, and of each start that was asked for and ends where a line does.
     digests: dict[int, bytes]
-    # None in a short file.
-    head: bytes | None
-    tail: bytes | None
+    # A short digest of each of the first lines, and of the last.
+    head: bytes
+    tail: bytes
 
 
 def fingerprint(content: Iterable[bytes], sizes_bytes: Iterable[int]) -> Fingerprint:
@@ -37,8 +40,8 @@ def fingerprint(content: Iterable[bytes], sizes_bytes: Iterable[int]) -> Fingerp
         head += block[: _EDGE_BYTES - len(head)]
         tail = (tail + block)[-_EDGE_BYTES:]
     digests[size] = running.digest()
-    first, last = head.split(b"\n", _EDGE_LINES)[:-1], tail.rsplit(b"\n", _EDGE_LINES)[1:]
-    return Fingerprint(size, digests, _edge_digest(first), _edge_digest(last))
+    first, last = head.split(b"\n", _EDGE_LINES), tail.rsplit(b"\n", _EDGE_LINES)
+    return Fingerprint(size, digests, _edge(first[:_EDGE_LINES]), _edge(last[-_EDGE_LINES:]))
 
 
 def _trimmed(content: Iterable[bytes]) -> Iterator[bytes]:
@@ -55,8 +58,20 @@ def _trimmed(content: Iterable[bytes]) -> Iterator[bytes]:
         held += len(block) - len(kept)
 
 
-def _edge_digest(lines: list[bytes]) -> bytes | None:
-    # Lines that mostly repeat one another could be anyone's.
-    if len(lines) < _EDGE_LINES or len(set(lines)) < _EDGE_LINES // 2:
-        return None
-    return hashlib.sha256(b"\n".join(lines)).digest()
+def same_edge(one: bytes, other: bytes) -> bool:
+    """Whether two files start alike, or end alike. Few or repeated lines could be anyone's."""
+    return one == other and len(_line_digests(one)) >= _DISTINCT_LINES
+
+
+def mostly_same_rows(head: bytes, other: bytes) -> bool:
+    """Whether most of the first rows are in both. The very first line may be a header."""
+    ours, theirs = (_line_digests(edge[_LINE_DIGEST_BYTES:]) for edge in (head, other))
+    return 2 * len(ours & theirs) > len(ours)
+
+
+def _edge(lines: list[bytes]) -> bytes:
+    return b"".join(hashlib.sha256(line).digest()[:_LINE_DIGEST_BYTES] for line in lines)
+
+
+def _line_digests(edge: bytes) -> set[bytes]:
+    return {edge[i : i + _LINE_DIGEST_BYTES] for i in range(0, len(edge), _LINE_DIGEST_BYTES)}

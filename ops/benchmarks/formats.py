@@ -1,0 +1,170 @@
+"""python -m ops.benchmarks.formats [--events N] [--repeats N]
+
+Counts the same synthetic events in every format, checks each user's and item's counts against
+NumPy's, and prints each rate beside plain JSON's. Needs the `dev` extra, and servers named by
+STREAMER_DATABASE_URL and STREAMER_KAFKA_SERVERS. It makes and drops its own databases and topics.
+"""
+
+import argparse
+import io
+import os
+import statistics
+import tempfile
+import threading
+import time
+import uuid
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+import fastavro
+import numpy as np
+import polars as pl
+
+from streamer.cli.output import print_table
+from streamer.config.settings import Settings
+from streamer.ingest.consumer import Consumer
+from streamer.ingest.decoders import decoder_for
+from streamer.ingest.load import load_file
+from streamer.sources.files.events import json_lines
+from streamer.store.database import Database
+from streamer.store.migrate import migrate
+from tests.events.decoding import as_records
+from tests.events.registry import StandInRegistry, avro_record, message_class, proto_fields
+from tests.support.kafka import Broker
+from tests.support.postgres import new_database, query
+
+RUN_RECORDS = 20_000
+MAPPED = {"user": "context.userId", "item": "properties.sku", "clicked": "properties.tapped"}
+
+
+def generate(count, users):
+    random = np.random.default_rng(1)
+    return pl.DataFrame(
+        {
+            "user": random.integers(users, size=count),
+            "item": random.zipf(1.3, count) % 4000,
+            "clicked": random.random(count) < 0.2,
+        }
+    )
+
+
+def expected_counts(events, name):
+    ids, clicked = events[name].to_numpy(), events["clicked"].to_numpy()
+    totals, positives = np.bincount(ids), np.bincount(ids, clicked)
+    return {(str(n), int(totals[n]), int(positives[n])) for n in np.flatnonzero(totals)}
+
+
+def encodings(events, registry):
+    """Each format's name, topic options and records. The heads are Confluent's serialisers' own."""
+    plain = json_lines(events)
+    yield "plain JSON", {}, plain
+    nested = events.select(
+        context=pl.struct(userId="user"), properties=pl.struct(sku="item", tapped="clicked")
+    )
+    yield "mapped JSON", {"fields": MAPPED}, json_lines(nested)
+    yield "Connect's envelope", {}, [b'{"schema":null,"payload":%s}' % value for value in plain]
+    first = events.row(0, named=True)
+    head = registry.json({"title": "Event", "type": "object"})(first)[:5]
+    yield "JSON Schema", {"format": "json-schema"}, [head + value for value in plain]
+
+    schema = avro_record(user="string", item="string", clicked="boolean")
+    head, parsed = registry.avro(schema)(first)[:5], fastavro.parse_schema(schema)
+
+    def avro(event):
+        buffer = io.BytesIO()
+        fastavro.schemaless_writer(buffer, parsed, event)
+        return head + buffer.getvalue()
+
+    yield "Avro", {"format": "avro"}, list(map(avro, events.iter_rows(named=True)))
+    fields = proto_fields(user="string", item="string", clicked="bool")
+    message = message_class("Event", f'name: "e.proto" message_type {{ name: "Event" {fields} }}')
+    head = registry.protobuf(message)(first)[:6]
+    bodies = (message(**event).SerializeToString() for event in events.iter_rows(named=True))
+    yield "Protobuf", {"format": "protobuf"}, [head + body for body in bodies]
+
+
+def decoding_rate(settings, values):
+    decoder = decoder_for(settings.all_topics()[0], settings)
+    records = as_records(values[:RUN_RECORDS])
+    seconds = []
+    for _ in range(20):
+        start = time.process_time()
+        decoder.decode(records)
+        seconds.append(time.process_time() - start)
+    return len(records.values) / statistics.median(seconds)
+
+
+def consume(settings, database):
+    alone = settings.model_copy(update={"group": f"formats-{uuid.uuid4().hex}"})
+    Consumer(alone, database, threading.Event(), drain=True).run()
+
+
+def timed(count, expected):
+    """Seconds to count into an empty database, whose counts must then be the expected ones."""
+    with new_database(os.environ["STREAMER_DATABASE_URL"]) as url, Database(url) as database:
+        migrate(database, Settings())
+        start = time.perf_counter()
+        count(database)
+        seconds = time.perf_counter() - start
+        for name, rows in expected.items():
+            stored = query(
+                url, f"SELECT {name}_id, events, positives FROM streamer.{name}_probabilities"
+            )
+            if set(stored) != rows:
+                raise SystemExit(f"The {name} counts differ from NumPy's.")
+    return seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m ops.benchmarks.formats")
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--users", type=int, default=6000)
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    numbers = generate(arguments.events, arguments.users)
+    expected = {name: expected_counts(numbers, name) for name in ("user", "item")}
+    events = numbers.cast({"user": pl.String, "item": pl.String})
+    jobs, decoding, seconds = {}, {}, defaultdict(list)
+    with (
+        StandInRegistry() as registry,
+        Broker(os.environ["STREAMER_KAFKA_SERVERS"]) as broker,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        for name, options, values in encodings(events, registry):
+            topic = {"name": broker.create(partitions=2), "kind": "interactions", **options}
+            broker.send(topic["name"], values)
+            settings = Settings(
+                kafka_servers=broker.servers, topics=[topic], schema_registry_url=registry.url
+            )
+            jobs[name], decoding[name] = partial(consume, settings), decoding_rate(settings, values)
+        writers = {
+            "CSV": events.write_csv,
+            "JSON Lines": events.write_ndjson,
+            "Parquet": events.write_parquet,
+        }
+        for name, write in writers.items():
+            write(Path(folder, name))
+            jobs[f"load, {name}"] = partial(load_file, kind="interactions", path=Path(folder, name))
+        # In turns, so that a slow spell falls on all alike.
+        for _ in range(arguments.repeats):
+            for name, job in jobs.items():
+                seconds[name].append(timed(job, expected))
+    rates = {name: len(events) / statistics.median(seconds[name]) for name in jobs}
+    print_table(
+        ("format", "events/s", "of plain JSON", "decoder alone, events/s"),
+        [
+            (
+                name,
+                f"{rate:,.0f}",
+                f"{rate / rates['plain JSON']:.0%}",
+                f"{decoding[name]:,.0f}" if name in decoding else "",
+            )
+            for name, rate in rates.items()
+        ],
+    )
+    print("Every run gave the same counts as NumPy.")
+
+
+if __name__ == "__main__":
+    main()
