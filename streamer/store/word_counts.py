@@ -16,7 +16,9 @@ SQL = Statements("word_counts")
 # The tokens of a text take some forty times its size.
 _SLICE_BYTES = 4 << 20
 # As in api/24_candidates.sql.
-_CATEGORY_IDS_PER_WORD = 1 << 24
+_KEYS_PER_WORD = 1 << 24
+_WORD_ID = (pl.col("key") // _KEYS_PER_WORD).alias("id")
+_CATEGORY_ID = (pl.col("key") % _KEYS_PER_WORD).cast(pl.Int32).alias("category_id")
 CATEGORIES = {"category": pl.String, "id": pl.Int32, "products": pl.Int64, "tokens": pl.Int64}
 _WORDS = {"word": pl.String, "id": pl.Int64, "category_id": pl.String, "count": pl.String}
 
@@ -54,31 +56,36 @@ def _count(connection: Connection, products: pl.DataFrame, language: str) -> pl.
     categories = _read_categories(connection, products["category"].unique())
     category_ids = products["category"].replace_strict(categories["category"], categories["id"])
     product = (pl.col("text") % products.height).alias("product")
-    facts = {
-        "sign": pl.lit(products["sign"].cast(pl.Int64)).gather("product"),
-        "category_id": pl.lit(category_ids).gather("product"),
-    }
+    sign = pl.lit(products["sign"].cast(pl.Int64)).gather("product").alias("sign")
     stems = product_stems(connection, products, language)
-    held = (
-        tokens.tokens(stems)
-        .group_by(product, "word")
-        .agg((pl.col("searchable") & (pl.col("text") < products.height)).any())
-        .with_columns(**facts)
-    )
-    changes = held.group_by("word", "category_id").agg(count=pl.col("sign").sum())
-    word_ids, new_words, gone_words = _write_words(connection, changes)
-    _write_categories(connection, categories, products, changes)
-    _write_spellings(
-        connection, stems.select(product, "word", "spelling").unique().with_columns(**facts)
-    )
-    SQL.add_totals(
-        connection, products=products["sign"].sum(), new_words=new_words, gone_words=gone_words
-    )
+    found = tokens.tokens(stems)
+    words, stored = _read_words(connection, found["word"].unique().sort())
 
-    key = pl.col("id") * _CATEGORY_IDS_PER_WORD + pl.col("category_id")
-    keys = held.filter("searchable").join(word_ids, on="word").group_by("product").agg(key)
+    # From here a token in a category is one integer, its key, which groups fastest.
+    key = pl.col("id") * _KEYS_PER_WORD + pl.lit(category_ids).gather(product)
+    found = found.join(words.select("word", "id"), on="word").select(
+        product, key=key, searchable=pl.col("searchable") & (pl.col("text") < products.height)
+    )
+    changes = (
+        found.select("product", "key")
+        .unique()
+        .with_columns(sign)
+        .group_by("key")
+        .agg(count=pl.col("sign").sum())
+        .filter(pl.col("count") != 0)
+    )
+    gone_words = _write_words(connection, words, stored, changes)
+    _write_categories(connection, categories, products, changes)
+    _write_spellings(connection, stems.select(product, "word", "spelling"), sign)
+    SQL.add_totals(
+        connection,
+        products=products["sign"].sum(),
+        new_words=words["new"].sum(),
+        gone_words=gone_words,
+    )
+    keys = found.filter("searchable").group_by("product").agg(pl.col("key").unique())
     literals = pl.repeat("{}", products.height, eager=True)
-    return literals.scatter(keys["product"], keys.select(_literal("id")).to_series())
+    return literals.scatter(keys["product"], keys.select(_literal("key")).to_series())
 
 
 def _read_categories(connection: Connection, names: pl.Series) -> pl.DataFrame:
@@ -95,7 +102,7 @@ def _write_categories(
 ) -> None:
     new = (
         stored.join(products.group_by("category").agg(pl.col("sign").sum()), on="category")
-        .join(changes.group_by(id="category_id").agg(pl.col("count").sum()), on="id", how="left")
+        .join(changes.group_by(id=_CATEGORY_ID).agg(pl.col("count").sum()), on="id", how="left")
         .select(
             "id",
             "category",
@@ -106,47 +113,47 @@ def _write_categories(
     SQL.write_categories(connection, **arrays(new))
 
 
-def _write_words(connection: Connection, changes: pl.DataFrame) -> tuple[pl.DataFrame, int, int]:
-    """Return the ids of the words, how many are new, and how many left the vocabulary."""
-    wanted = changes.group_by("word").agg(changed=(pl.col("count") != 0).any()).sort("word")
-    stored = stored_counts(connection, wanted["word"])
-    is_new = pl.col("id").is_null()
-    words = (
-        wanted.join(stored.select("word", "id").unique("id"), on="word", how="left")
-        .sort("word")
-        .with_columns(
-            new=is_new,
-            id=pl.coalesce(
-                "id", is_new.cum_sum().cast(pl.Int64) + SQL.last_word_id(connection).scalar_one()
-            ),
-        )
+def _read_words(connection: Connection, wanted: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each `word` with its `id` and whether it is `new`; and the stored `count` of each `key`."""
+    stored = stored_counts(connection, wanted)
+    ids = stored.select("word", "id").unique("id")
+    new = pl.col("id").is_null()
+    next_id = new.cum_sum().cast(pl.Int64) + SQL.last_word_id(connection).scalar_one()
+    return (
+        wanted.to_frame()
+        .join(ids, on="word", how="left", maintain_order="left")
+        .with_columns(new=new, id=pl.coalesce("id", next_id)),
+        stored.select(
+            (pl.col("id") * _KEYS_PER_WORD + pl.col("category_id")).alias("key"), "count"
+        ),
     )
-    changes = changes.join(words, on="word").select("id", "category_id", "count")
-    rows = words.filter("changed").join(
-        _word_rows(pl.concat([stored.drop("word"), changes])),
-        on="id",
-        how="left",
-        maintain_order="left",
+
+
+def _write_words(
+    connection: Connection, words: pl.DataFrame, stored: pl.DataFrame, changes: pl.DataFrame
+) -> int:
+    """Return how many words left the vocabulary."""
+    rows = words.join(changes.select(_WORD_ID), on="id", how="semi", maintain_order="left").join(
+        _word_rows(pl.concat([stored, changes])), on="id", how="left", maintain_order="left"
     )
     kept = pl.col("products").is_not_null()
     columns = ["id", "products", "entropy", "word", "category_ids", "counts"]
-    new = rows.filter("new").select(columns)
-    copy_in(connection, "streamer_data.words", new)
+    copy_in(connection, "streamer_data.words", rows.filter("new").select(columns))
     SQL.update_words(connection, **arrays(rows.filter(~pl.col("new") & kept).select(columns)))
     gone = rows.filter(~kept)["word"]
     SQL.delete_words(connection, word=array(gone))
-    return words.select("word", "id"), new.height, gone.len()
+    return gone.len()
 
 
 def _word_rows(counts: pl.DataFrame) -> pl.DataFrame:
-    """Sum the counts by word and category, and give each word that has any left its columns."""
+    """Sum the counts by key, and give each word that has any left its columns."""
     count = pl.col("count")
     return (
-        counts.group_by("id", "category_id")
+        counts.group_by("key")
         .agg(count.sum())
         .filter(count != 0)
-        .sort("id", "category_id")
-        .with_columns(information=count * count.log())
+        .sort("key")
+        .select(_WORD_ID.set_sorted(), _CATEGORY_ID, count, information=count * count.log())
         .group_by("id")
         .agg("category_id", "count", pl.col("information").sum(), products=count.sum())
         .select(
@@ -159,9 +166,11 @@ def _word_rows(counts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _write_spellings(connection: Connection, spelled: pl.DataFrame) -> None:
+def _write_spellings(connection: Connection, spelled: pl.DataFrame, sign: pl.Expr) -> None:
     changes = (
         spelled.filter(pl.col("spelling") != pl.col("word"))
+        .unique()
+        .with_columns(sign)
         .group_by("word", "spelling")
         .agg(products=pl.col("sign").sum())
         .filter(pl.col("products") != 0)
