@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 _CHECK_SECONDS = 2.0
+_STALLED_CHECKS = 30
 _RECONNECT_SECONDS = 1.0
 # A poll that brings fewer records than this has caught up.
 _TRICKLE_RECORDS = 2000
@@ -96,6 +97,7 @@ class _Session:
         # How far each partition of ours has been read, and where reading began.
         self.positions: dict[Partition, int] = {}
         self.began: dict[Partition, int] = {}
+        self.idle_checks = 0
         consumer.patient = True
 
     def run(self) -> None:
@@ -145,6 +147,7 @@ class _Session:
         for records, decoded in runs:
             self.positions[Partition(records.source_id, records.partition)] = records.next_offset
             self.consumer.journal.note(records, decoded)
+            self.idle_checks = 0
         if sum(len(records.values) for records, _ in runs) < _TRICKLE_RECORDS:
             # Polling on would only take the processor from the writer.
             self.writer.flush(_TRICKLE_WAIT_SECONDS)
@@ -181,13 +184,20 @@ class _Session:
     def _check(self, reader: Reader) -> None:
         check_revision(self.database)
         self._check_streams()
-        self._note_ends()
+        self._check_progress(self._note_ends())
         committed = self.began | self.writer.committed
         stored = stored_offsets(self.database, self.streams.values())
         reader.report(stored, wait=False)
         self.consumer.journal.report()
         if any(stored.get(partition, -1) < offset for partition, offset in committed.items()):
             raise ConflictError("The stored offsets went back, as they do after a failover.")
+
+    def _check_progress(self, ends: dict[Partition, int]) -> None:
+        """Both clients have had faults in which they silently stop delivering."""
+        behind = any(offset < ends[partition] for partition, offset in self.positions.items())
+        self.idle_checks = self.idle_checks + 1 if behind else 0
+        if self.idle_checks >= _STALLED_CHECKS:
+            raise UnavailableError("Kafka has records for this consumer, but none arrive.")
 
     def _find_streams(self) -> dict[str, Stream]:
         topics = self.consumer.settings.all_topics()

@@ -53,7 +53,7 @@ def open_client(
             # A client that fails to start leaves its network thread running.
             for connection in connections:
                 connection.close()
-            raise failures.last or error from None
+            raise failures.cause or error from None
 
 
 def passed_through(
@@ -98,19 +98,39 @@ def _explain(error: Exception, settings: ConnectionSettings) -> StreamerError:
             f"{where} denied access ({cause}): let this user describe and use the topics, and read"
             f" group `{settings.group}`."
         )
-    if "sasl" in type(error).__name__.lower():
+    if _is_refused_login(error):
         return SettingsError(
-            f"{where} refused the login ({cause}): check STREAMER_KAFKA_USERNAME,"
-            " STREAMER_KAFKA_PASSWORD and STREAMER_KAFKA_SASL_MECHANISM."
+            f"{where} refused the login ({cause}): check {_credentials(settings)}."
         )
     if "CERTIFICATE_VERIFY_FAILED" in cause:
         return SettingsError(
             f"The certificate of {where} is not trusted ({cause}): check STREAMER_KAFKA_CA_FILE."
         )
+    # A broker that refuses a login hangs up at once, and the client can miss its answer.
+    hung_up = any(sign in cause.lower() for sign in ("disconnected", "reset", "alert", "eof"))
+    if hung_up and settings.kafka_security_protocol != "PLAINTEXT":
+        return UnavailableError(
+            f"{where} hung up, as it does when it refuses a login ({cause}): check"
+            f" {_credentials(settings)}, and STREAMER_KAFKA_SECURITY_PROTOCOL."
+        )
     return UnavailableError(
         f"Cannot reach {where} ({cause}): check that it runs, and that STREAMER_KAFKA_SERVERS and"
         " STREAMER_KAFKA_SECURITY_PROTOCOL are right."
     )
+
+
+def _is_refused_login(error: object) -> bool:
+    return "sasl" in type(error).__name__.lower()
+
+
+def _credentials(settings: ConnectionSettings) -> str:
+    if settings.kafka_security_protocol == "SSL":
+        names = ["CERT_FILE", "KEY_FILE"]
+    elif settings.kafka_sasl_mechanism == "OAUTHBEARER":
+        names = ["TOKEN_PROVIDER", "SASL_MECHANISM"]
+    else:
+        names = ["USERNAME", "PASSWORD", "SASL_MECHANISM"]
+    return ", ".join(f"STREAMER_KAFKA_{name}" for name in names)
 
 
 def _check_names(options: Mapping[str, object]) -> None:
@@ -168,7 +188,7 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
 class _BootstrapFailures(logging.Handler):
     """The client raises a bare timeout when it cannot start, and only logs the cause."""
 
-    last: Exception | None = None
+    cause: Exception | None = None
     _logger = logging.getLogger("kafka.net.manager")
 
     def __enter__(self) -> "_BootstrapFailures":
@@ -183,5 +203,7 @@ class _BootstrapFailures(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
             # The deadline cuts the last attempt short, which says nothing of the cause.
-            if isinstance(argument, errors.KafkaError | OSError) and self.last is None:
-                self.last = argument
+            if isinstance(argument, errors.KafkaError | OSError) and (
+                self.cause is None or _is_refused_login(argument)
+            ):
+                self.cause = argument

@@ -34,6 +34,9 @@ class KafkaPythonReader:
         self._listener = _Listener(self._consumer)
         if source_ids:
             self._consumer.subscribe(list(source_ids), listener=self._listener)
+            # Else a leader shares out no partitions at first, and the group has to join twice.
+            with contextlib.suppress(errors.KafkaError):
+                self._consumer._manager.run(self._consumer._cluster.refresh_metadata)
 
     def poll(self, seconds: float) -> list[Records]:
         if not self._source_ids:

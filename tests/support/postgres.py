@@ -12,7 +12,7 @@ def query(url, statement, *parameters):
         connection.autocommit = True
         with connection.cursor() as cursor:
             cursor.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else None
+            return None if cursor.description is None else cursor.fetchall()
 
 
 def changed_url(url, **parts):
