@@ -13,10 +13,10 @@ BEGIN
                 ELSE (
                     SELECT round(pages * avg((
                         SELECT count(*) FROM streamer_data.%1$s_counts
-                        WHERE ctid >= format('(%%s,0)', n * pages / 2000)::tid
-                          AND ctid < format('(%%s,0)', n * pages / 2000 + 1)::tid
+                        WHERE ctid >= format('(%%s,0)', page)::tid
+                          AND ctid < format('(%%s,0)', page + 1)::tid
                     )))::bigint
-                    FROM generate_series(0, 1999) AS n
+                    FROM generate_series(1, 3999, 2) AS n, LATERAL (SELECT n * pages / 4000) p (page)
                 )
             END AS ids
             FROM (

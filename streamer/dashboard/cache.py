@@ -1,13 +1,14 @@
 """Answers shared between viewers, so that any number of open pages costs the database little."""
 
 import threading
-import time
 from collections.abc import Callable
+from time import monotonic
 
-from streamer.errors import StreamerError
+from streamer.errors import StreamerError, UnavailableError
 from streamer.health.status import Status, unreadable
 
 _SHORTEST_SECONDS = 1.0
+_PATIENCE_SECONDS = 8
 # An answer is kept for this many times as long as it took, up to the limit that it is given.
 _REST_FACTOR = 20
 
@@ -23,13 +24,21 @@ class Cached:
         self._read_at = self._expires_at = -float("inf")
 
     def __call__(self) -> Status:
-        with self._lock:
-            if (began := time.monotonic()) >= self._expires_at:
-                try:
-                    self._value = self._read()
-                    rest = min(_REST_FACTOR * (time.monotonic() - began), self._longest_seconds)
-                except StreamerError as error:
-                    self._value, rest = unreadable(error), 0
-                self._read_at = began
-                self._expires_at = time.monotonic() + max(rest, _SHORTEST_SECONDS)
-            return self._value | {"cached_seconds": time.monotonic() - self._read_at}
+        if not self._lock.acquire(timeout=_PATIENCE_SECONDS):
+            # Callers would otherwise pile up behind a frozen server, and /healthz never answer.
+            return unreadable(UnavailableError("PostgreSQL is not answering: check its load."))
+        try:
+            if monotonic() >= self._expires_at:
+                self._refresh()
+            return self._value | {"cached_seconds": monotonic() - self._read_at}
+        finally:
+            self._lock.release()
+
+    def _refresh(self) -> None:
+        self._read_at = monotonic()
+        try:
+            self._value = self._read()
+            rest = min(_REST_FACTOR * (monotonic() - self._read_at), self._longest_seconds)
+        except StreamerError as error:
+            self._value, rest = unreadable(error), 0
+        self._expires_at = monotonic() + max(rest, _SHORTEST_SECONDS)

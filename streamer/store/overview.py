@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from streamer.errors import UnavailableError
 from streamer.store.database import Connection, Database
 from streamer.store.revision import check_revision
 from streamer.store.statements import Statements
@@ -28,7 +29,11 @@ class Overview:
 
 @contextmanager
 def overview(database: Database) -> Iterator[Overview]:
-    check_revision(database)
+    try:
+        check_revision(database)
+    except UnavailableError:
+        # A connection kept from before a restart must not make a running server look down.
+        check_revision(database)
     with database.transaction(snapshot=True) as connection:
         SQL.begin(connection)
         yield Overview(connection)

@@ -54,7 +54,7 @@ export class Chart {
     const count = this.lines.length;
     return {
       ...this.#size(),
-      padding: [8, 14, 0, 0],
+      padding: [8, this.x.format ? 16 : 26, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, points: { show: false } },
       scales: {

@@ -4,10 +4,11 @@ import { Chart } from "./chart.js";
 import { age, badge, bar, el, figure, fill, prose, swatch, table } from "./dom.js";
 import { counted, moment, percent, score } from "./format.js";
 
-const COLOURS = { factors: "pink", plsa: "blue", smoothed: "green", spm: "orange", item_rate: "grey" };
-const UNMEASURED = "No model has been measured. Once events are counted, run `streamer work --once`.";
+const COLOURS = { factors: "blue", plsa: "pink", smoothed: "green", spm: "orange", item_rate: "grey" };
+const UNMEASURED = "Once interactions are counted, `streamer work --once` measures the models.";
 
 const colourOf = (model) => COLOURS[model] ?? "cyan";
+const grouped = (rows, key) => [...Map.groupBy(rows, key)].sort(([a], [b]) => a.localeCompare(b));
 const fromZero = (_plot, _low, high) => [0, 1.08 * high || 1];
 
 const aucChart = new Chart("auc-chart", {
@@ -42,7 +43,7 @@ export function showClicks({ serving, evaluations, history, roc, calibration }, 
 function showHistory(history, servingModel, otherwise) {
   const points = (rows, column) => [...new Map(rows.map((row) => [row.time, row[column]]))];
   const interval = (row) => (row.auc_low == null ? "" : ` (${score(row.auc_low)}–${score(row.auc_high)})`);
-  const lines = [...Map.groupBy(history, (row) => row.model)].map(([model, rows]) => ({
+  const lines = grouped(history, (row) => row.model).map(([model, rows]) => ({
     label: model,
     colour: colourOf(model),
     bold: model === servingModel,
@@ -87,7 +88,7 @@ function label({ model, parameters }, evaluations) {
 }
 
 function curves(points, evaluations, servingModel) {
-  return [...Map.groupBy(points, (point) => label(point, evaluations))].map(([text, rows]) => ({
+  return grouped(points, (point) => label(point, evaluations)).map(([text, rows]) => ({
     label: text,
     colour: colourOf(rows[0].model),
     bold: rows[0].model === servingModel,

@@ -44,7 +44,8 @@ export const badge = (state, text) => inState(state, el("span.badge", text));
 /** How old a figure is. `clock` adds the time since it was read, and knows of an outage. */
 export function age(clock, seconds, stale = false, verb = "") {
   if (seconds == null) return null;
-  const text = `${duration(seconds + clock.elapsed)} ago`;
+  const total = seconds + clock.elapsed;
+  const text = total < 4 ? "just now" : `${duration(total)} ago`;
   return stale || clock.outdated
     ? badge("warning", `stale · ${text}`)
     : el("span.age", `${verb} ${text}`.trim());

@@ -6,6 +6,7 @@ const numbers = (options) => orDash(new Intl.NumberFormat("en-US", options).form
 export const whole = numbers({ maximumFractionDigits: 0 });
 export const compact = numbers({ notation: "compact", maximumSignificantDigits: 3 });
 export const percent = numbers({ style: "percent", maximumSignificantDigits: 3 });
+export const chance = numbers({ style: "percent", minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 export const share = numbers({ style: "percent", minimumFractionDigits: 1 });
 export const score = orDash((value) => value.toFixed(3));
 export const rate = orDash((value) => (value < 10 ? `${+value.toFixed(1)}` : whole(value)));

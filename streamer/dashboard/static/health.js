@@ -40,7 +40,7 @@ function checkLine({ name, state, message }) {
 
 function showLag(partitions, clock) {
   fill("lag-age", lagAge(partitions, clock));
-  if (!partitions.length) return fill("lag", empty("No topic has been read. Start `streamer consume`."));
+  if (!partitions.length) return fill("lag", empty("Lag shows once `streamer consume` has found its topics."));
   // Rows keep their places while they all fit in view.
   const shown = partitions.length > 7 ? partitions.toSorted((a, b) => b.lag - a.lag) : partitions;
   const scale = Math.max(1000, ...partitions.map((row) => row.lag));
@@ -65,7 +65,7 @@ function showRecords({ sources, totals }, clock) {
 }
 
 function showRejects(reasons, clock) {
-  fill("rejects-age", age(clock, reasons.length ? Math.min(...reasons.map((row) => row.age_seconds)) : null, false, "last"));
+  fill("rejects-age", age(clock, reasons.length ? Math.min(...reasons.map((row) => row.age_seconds)) : null));
   if (!reasons.length) return fill("rejects", empty("No record is rejected."));
   const rows = reasons.map((row) => [
     [el("p", prose(row.reason)), el("p.muted", name(row.source))],

@@ -1,7 +1,7 @@
 // The positive rate, and how much of it the top items hold.
 
 import { age, bar, el, empty, figure, fill, name, table } from "./dom.js";
-import { compact, counted, percent, share } from "./format.js";
+import { chance, compact, counted, share } from "./format.js";
 
 export function showSkew({ totals, census, top_items: items, some_users: users }, clock) {
   fill("some-users", users.map((row) => Object.assign(el("option"), { value: row.user_id })));
@@ -16,13 +16,13 @@ export function showSkew({ totals, census, top_items: items, some_users: users }
   const holders = top.length > 1 ? `The top ${top.length} items hold` : "The top item holds";
   const rows = items.slice(0, 7).map((item) => [
     name(item.item_id),
-    percent(item.probability),
+    chance(item.probability),
     bar(item.share / items[0].share),
     share(item.share),
   ]);
   fill(
     "skew",
-    figure(percent(totals.positive_rate), "of events are positive"),
+    figure(chance(totals.positive_rate), "of events are positive"),
     el(
       "p.muted",
       `From ${size("user")} and ${size("item")}. `,

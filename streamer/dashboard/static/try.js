@@ -2,7 +2,7 @@
 
 import { ask } from "./api.js";
 import { badge, bar, byId, el, empty, fill, name, table } from "./dom.js";
-import { counted, percent, share, signed } from "./format.js";
+import { chance, counted, share, signed } from "./format.js";
 
 const TYPING_MS = 150;
 const MOST_WORDS = 7;
@@ -61,6 +61,6 @@ function recommended({ user, items }) {
   const caption = user
     ? `${counted(user.events, "event")}, ${counted(user.positives, "positive")}. Items that they have liked are left out.`
     : "This user has no events, so these are the items that a new user would get.";
-  const rows = items.map((item) => [name(item.item_id), bar(item.score / items[0].score), percent(item.score)]);
+  const rows = items.map((item) => [name(item.item_id), bar(item.score / items[0].score), chance(item.score)]);
   return [el("p.muted", caption), table(["Item", "", "Score"], rows)];
 }

@@ -76,7 +76,7 @@ ORDER BY auc DESC NULLS LAST, model;
 
 -- name: category_evaluation
 SELECT *, extract(epoch FROM now() - finished_at)::float8 AS age_seconds,
-       coalesce(finished_at < (
+       coalesce((SELECT checked_at FROM streamer.serving_model) < (
            SELECT max(updated_at) FROM streamer.source_totals WHERE kind = 'products'
        ), false) AND NOT EXISTS (
            SELECT FROM streamer.processes WHERE role = 'worker' AND state = 'running'

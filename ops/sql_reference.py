@@ -1,0 +1,114 @@
+"""Write docs/sql.md from the comments in a fresh schema: python -m ops.sql_reference"""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+from streamer.config.settings import Settings
+from streamer.local.stack import local_stack
+from streamer.store.database import Database
+from streamer.store.migrate import migrate
+from streamer.store.query import run_query
+
+ROOT = Path(__file__).parent.parent
+PAGE = ROOT / "docs" / "sql.md"
+
+# By the first digit of the file in migrations/api that defines the object.
+_TOPICS = {
+    "1": "Counts and progress",
+    "2": "Categories",
+    "3": "Click models",
+    "4": "Health",
+}
+_OTHER_TOPIC = "Administration"
+
+_INTRODUCTION = """\
+# SQL reference
+
+Schema `streamer` is the public interface. Its views and functions follow each commit, with no
+refresh step. The tables behind them, in `streamer_data`, are private and may change.
+
+```sh
+streamer sql "SELECT * FROM recommend('u1', 5)"    # here, names need no schema
+streamer grant analyst                             # lets an existing role read
+```
+
+A role let in by `streamer grant` can use everything here but `rejected_events.payload` and the
+functions that write. All of that works in a read-only transaction and on a replica.
+
+This page is generated from the SQL comments in `migrations/api/`, which `\\d+` and `\\df+` also
+show in psql. After changing one, run `python -m ops.sql_reference`.
+"""
+
+_COLUMNS = """
+SELECT relname, obj_description(c.oid, 'pg_class'), attname, format_type(atttypid, NULL),
+       col_description(c.oid, attnum)
+FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
+WHERE relnamespace = 'streamer'::regnamespace ORDER BY relname, attnum
+"""
+_FUNCTIONS = """
+SELECT proname, obj_description(oid, 'pg_proc'), pg_get_function_arguments(oid),
+       pg_get_function_result(oid)
+FROM pg_proc WHERE pronamespace = 'streamer'::regnamespace ORDER BY 1, 3
+"""
+
+
+class UndocumentedError(Exception):
+    """A public view, column or function has no comment."""
+
+
+def reference(database: Database) -> str:
+    entries = dict([*_views(database), *_functions(database)])
+    topics: dict[str, list[str]] = {topic: [] for topic in (*_TOPICS.values(), _OTHER_TOPIC)}
+    for file in sorted((ROOT / "migrations" / "api").iterdir()):
+        source = file.read_text(encoding="utf-8")
+        names = re.findall(r"COMMENT ON (?:VIEW|FUNCTION) streamer\.(\w+)", source)
+        topics[_TOPICS.get(file.name[0], _OTHER_TOPIC)] += names
+    parts = [_INTRODUCTION, "| Topic | Views and functions |\n|---|---|"]
+    for topic, names in topics.items():
+        parts.append(f"| {topic} | {', '.join(f'[`{name}`](#{name})' for name in names)} |")
+    for topic, names in topics.items():
+        parts += [f"\n## {topic}", *(f"\n### {name}\n\n{entries[name]}" for name in names)]
+    return "\n".join(parts) + "\n"
+
+
+def _views(database: Database) -> Iterator[tuple[str, str]]:
+    for (view, comment), rows in groupby(run_query(database, _COLUMNS)[1], lambda row: row[:2]):
+        lines = [_required(comment, view), "", "| Column | Type | Meaning |", "|---|---|---|"]
+        for _, _, column, kind, meaning in rows:
+            cell = _required(meaning, f"{view}.{column}").replace("|", "\\|")
+            lines.append(f"| `{column}` | {_short(kind)} | {cell} |")
+        yield view, "\n".join(lines)
+
+
+def _functions(database: Database) -> Iterator[tuple[str, str]]:
+    for name, comment, arguments, result in run_query(database, _FUNCTIONS)[1]:
+        signature = _short(f"streamer.{name}({arguments})\n  RETURNS {result}")
+        yield name, f"```sql\n{signature}\n```\n\n{_required(comment, name)}"
+
+
+def _required(comment: str | None, name: str) -> str:
+    if not comment:
+        raise UndocumentedError(f"streamer.{name} has no COMMENT.")
+    return comment
+
+
+def _short(types: str) -> str:
+    without_casts = re.sub(r"::[a-z ]+(\[\])?", "", types)
+    return without_casts.replace("timestamp with time zone", "timestamptz")
+
+
+def main() -> None:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        local_stack(Path(home), kafka=False) as stack,
+        Database(stack.database_url or "") as database,
+    ):
+        migrate(database, Settings())
+        PAGE.write_text(reference(database), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""States that would take hours to reach, written straight into the tables."""
+
+import uuid
+
+_CYCLES = """
+WITH runs AS (
+    INSERT INTO streamer_data.runs (command, state, finished_at, protocol, serving)
+    SELECT 'work', 'finished', now() - age * interval '5 min', 'time', 'plsa'
+    FROM generate_series(%s - 1, 0, -1) AS age RETURNING id, finished_at
+), evaluations AS (
+    INSERT INTO streamer_data.evaluations (
+        run_id, position, model, parameters, serving, auc, auc_low, auc_high, fit_seconds,
+        train_events, test_events, test_positives
+    )
+    SELECT id, position, model, '{}', position = 0, auc, auc - 0.01, auc + 0.01, 1, 700, 300, 30
+    FROM runs, (VALUES (0, 'plsa'), (1, 'factors'), (2, 'smoothed'), (3, 'spm'), (4, 'item_rate'))
+        AS models (position, model), LATERAL (SELECT %s - 0.02 * position AS auc) AS figure
+), categories AS (
+    INSERT INTO streamer_data.category_runs
+        (finished_at, changes, train_products, test_products, top1, top3, alpha, temperature)
+    SELECT finished_at, 0, 900, 100, 0.75, 0.9, 0.03, 1 FROM runs ORDER BY id
+)
+UPDATE streamer_data.serving
+SET model = 'plsa', run_id = (SELECT max(id) FROM runs), fitted_at = now(), checked_at = now();
+INSERT INTO streamer_data.curves
+SELECT run_id, position, '{0,0,0.5,1}', '{0,0.2,0.9,1}', '{0.1,0.3}', '{0.12,0.28}', '{150,150}'
+FROM streamer_data.evaluations WHERE run_id = (SELECT run_id FROM streamer_data.serving);
+"""
+
+
+def add_cycles(sql, count, auc=0.8):
+    """Cycles five minutes apart, up to now. `plsa` serves with `auc`, and four others trail it."""
+    sql(_CYCLES, count, auc)
+
+
+def add_process(sql, role, seen="0 s", progressed="0 s", ended=False, problem=None, **more):
+    """A heartbeat that was written `seen` ago."""
+    sql(
+        "INSERT INTO streamer_data.heartbeats VALUES (gen_random_uuid(), %s, %s, 'box', 1, %s,"
+        " now() - interval '1 day', now() - %s::interval, now() - %s::interval, %s, 0, 0, %s)",
+        *(more.get("service_id", str(uuid.uuid4())), role, more.get("interval_seconds")),
+        *(seen, progressed, ended, problem),
+    )
+
+
+def set_end(sql, feed, end_offset, checked="0 s"):
+    """Where the broker said, `checked` ago, that the feed's partition ends."""
+    sql(
+        "INSERT INTO streamer_data.end_offsets VALUES (%s, 0, %s, now() - %s::interval)"
+        " ON CONFLICT (source_id, partition)"
+        " DO UPDATE SET end_offset = excluded.end_offset, checked_at = excluded.checked_at",
+        *(feed.id, end_offset, checked),
+    )
+
+
+def sample(sql):
+    sql("SELECT streamer_data.take_samples(1)")
+
+
+def let_pass(sql, span):
+    """Move what the health checks look at into the past, but for heartbeats."""
+    columns = {
+        "offsets": "updated_at",
+        "end_offsets": "checked_at",
+        "samples": "sampled_at",
+        "lag_marks": "seen_at",
+        "rejects": "rejected_at",
+    }
+    for table, column in columns.items():
+        sql(f"UPDATE streamer_data.{table} SET {column} = {column} - %s::interval", span)
