@@ -45,10 +45,8 @@ export const badge = (state, text) => inState(state, el("span.badge", text));
 export function age(clock, seconds, stale = false, verb = "") {
   if (seconds == null) return null;
   const total = seconds + clock.elapsed;
-  const text = total < 4 ? "just now" : `${duration(total)} ago`;
-  return stale || clock.outdated
-    ? badge("warning", `stale · ${text}`)
-    : el("span.age", `${verb} ${text}`.trim());
+  if (stale || clock.outdated) return badge("warning", `stale · ${duration(total)} ago`);
+  return el("span.age", verb, total < 4 ? "just now" : `${duration(total)} ago`);
 }
 
 function coloured(colour, node) {

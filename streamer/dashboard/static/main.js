@@ -48,7 +48,7 @@ const span = () => document.querySelector("#span :checked").value;
 function showStatus(status, clock) {
   byId("figures").hidden = false;
   byId("figures").classList.toggle("outdated", clock.outdated);
-  fill("updated", age(clock, 0, false, "Updated"));
+  fill("updated", age(clock, 0, false, "Updated "));
   showSummary(status, clock);
   showHealth(status, clock);
 }
