@@ -57,7 +57,9 @@ def measure(test: Events, scores: Scores, *, probability: bool) -> Metrics:
     del losses
     hits, misses = _at_least(positives, positives), _at_least(negatives, positives)
     false, true = _roc(positives, negatives)
-    predicted, observed, events = _calibration(positives, negatives) if probability else ([], [], [])
+    predicted, observed, events = (
+        _calibration(positives, negatives) if probability else ([], [], [])
+    )
     # One user's events say nothing about how users differ.
     several = np.ptp(positive_users) and np.ptp(negative_users)
     return Metrics(

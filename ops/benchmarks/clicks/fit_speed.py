@@ -1,0 +1,78 @@
+"""On MovieLens-1M: one EM pass against vectorised NumPy, and the time to an AUC of 0.815.
+
+usage: python ops/benchmarks/clicks/fit_speed.py DATA RIVALS_PYTHON
+"""
+
+import sys
+import tempfile
+import time
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from datasets import save_fold, timeline_of
+from quality import ask_rivals
+
+from streamer.evaluation.metrics import measure
+from streamer.evaluation.splits import paper_fold
+from streamer.models.em import Priors, em_pass
+from streamer.models.factors import Factors
+
+COMMUNITIES = 20
+GOAL = 0.815
+
+
+def seconds(job):
+    began = time.perf_counter()
+    job()
+    return time.perf_counter() - began
+
+
+def numpy_pass(events, mix, rates):
+    def totals(codes, shares, size):
+        return np.stack([np.bincount(codes, column, size) for column in shares.T], axis=1)
+
+    chances = rates[events.item]
+    shares = mix[events.user] * np.where(events.label[:, None], chances, 1 - chances)
+    shares /= shares.sum(axis=1, keepdims=True)
+    by_user = totals(events.user, shares, events.users)
+    positives = totals(events.item[events.label], shares[events.label], events.items)
+    by_item = totals(events.item, shares, events.items)
+    return by_user / by_user.sum(axis=1, keepdims=True), positives / by_item.clip(1e-12)
+
+
+def compare_passes(train):
+    random = np.random.default_rng(0)
+    mix = random.dirichlet(np.ones(COMMUNITIES), train.users).astype(np.float32)
+    rates = random.uniform(0.1, 0.5, (train.items, COMMUNITIES)).astype(np.float32)
+    plain, fused = [], []
+    for _ in range(7):
+        plain.append(seconds(lambda: numpy_pass(train, mix, rates)))
+        fused += [seconds(lambda: em_pass(train.by_user, mix, rates, Priors(rates))) for _ in "123"]
+    plain, fused = median(plain), median(fused)
+    print(f"EM pass: NumPy {plain * 1e3:.0f} ms, fused {fused * 1e3:.1f} ms: {plain / fused:.0f}x")
+
+
+def race(fold, python):
+    for passes in count(1):
+        model = Factors(passes=passes)
+        model.fit(fold.train)
+        if (auc := measure(fold.test, model.predict(fold.test), probability=True).auc) >= GOAL:
+            break
+    # A fresh slice has no groupings yet, so ours pays for those. Surprise's trainset is free.
+    ours = median(seconds(lambda: Factors(passes=passes).fit(fold.train[:])) for _ in range(3))
+    whole = seconds(lambda: Factors().fit(fold.train[:]))
+    print(
+        f"factors: AUC {auc:.4f} in {ours:.2f} s ({passes} passes); the default takes {whole:.2f} s"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        save_fold(path := Path(scratch) / "fold.npz", fold)
+        best = ask_rivals(python, "race", path, GOAL)
+    print(f"Surprise SVD: AUC {best['auc']:.4f} in {best['seconds']:.2f} s with {best['settings']}")
+
+
+if __name__ == "__main__":
+    fold = paper_fold(timeline_of("movielens", Path(sys.argv[1])).events, 0)
+    compare_passes(fold.train)
+    race(fold, sys.argv[2])

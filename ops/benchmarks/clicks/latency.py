@@ -1,0 +1,118 @@
+"""How long the score functions take, as multiples of `select 1`, with each model serving.
+
+usage: python ops/benchmarks/clicks/latency.py [users] [4000] [1000000]   (default: all three)
+`users` is for scores with 8 million users. A number is for `recommend` with that many items.
+"""
+
+import random
+import sys
+import time
+from statistics import fmean, median
+
+from scratch import connection_to, fill, scratch_database, streamer
+
+from streamer.demo.ads import ad_log
+
+USERS = 8_000_000
+BULK_ROWS = 1_000_000
+CALLS = {
+    "spm_score": "SELECT streamer.spm_score(%(user)s, %(item)s)",
+    "spm_scores": "SELECT score FROM streamer.spm_scores"
+    " WHERE user_id = %(user)s AND item_id = %(item)s",
+    "score": "SELECT streamer.score(%(user)s, %(item)s)",
+}
+RECOMMEND = "SELECT * FROM streamer.recommend(%(user)s)"
+BRUTE_FORCE = """SELECT * FROM streamer.recommend(
+    %(user)s, 10, ARRAY(SELECT item_id FROM streamer.item_probabilities))"""
+BULK = "SELECT sum(streamer.score(user_id, item_id)) FROM pairs"
+# The same sums, written by hand on the private tables.
+JOINS = {
+    "smoothed": """
+        SELECT sum(streamer_data.smoothed(
+            streamer_data.lift(u.events, u.positives, %(user_strength)s, %(overall)s),
+            streamer_data.lift(i.events, i.positives, %(item_strength)s, %(overall)s), %(overall)s))
+        FROM pairs LEFT JOIN streamer_data.user_counts u USING (user_id)
+        LEFT JOIN streamer_data.item_counts i USING (item_id)""",
+    "plsa": """
+        SELECT sum((SELECT sum(a::float8 * b) FROM unnest(u.weights, i.weights) z (a, b)))
+        FROM pairs p
+        JOIN streamer_data.user_weights u ON u.fit_id = %(fit_id)s AND u.user_id = p.user_id
+        JOIN streamer_data.item_weights i ON i.fit_id = %(fit_id)s AND i.item_id = p.item_id""",
+}
+
+
+def timed(cursor, statement, parameters=None):
+    began = time.perf_counter()
+    cursor.execute(statement, parameters)
+    rows = cursor.fetchall()
+    return time.perf_counter() - began, rows
+
+
+def round_trips(cursor, statements, pairs, calls):
+    """Medians, from runs that take turns, so that a busy moment falls on all alike."""
+    statements = {"select 1": "SELECT 1"} | statements
+    times = {name: [] for name in statements}
+    for _ in range(20):
+        for name, statement in statements.items():
+            times[name] += [timed(cursor, statement, random.choice(pairs))[0] for _ in range(calls)]
+    base = median(times.pop("select 1"))
+    ratios = (f"{name} {median(each) / base:.2f}x" for name, each in times.items())
+    return f"select 1 {base * 1e6:.0f} us, {', '.join(ratios)}"
+
+
+def some_pairs(log, count):
+    return log.select("user", "item").sample(count, seed=0).to_dicts()
+
+
+def scores(url, cursor):
+    log = ad_log(2 * USERS, USERS)
+    fill(url, log)
+    pairs = some_pairs(log, 100_000)
+    del log
+    streamer(url, "work", "--once")
+    cursor.execute(
+        "CREATE TABLE pairs AS SELECT user_id, item_id FROM streamer_data.history LIMIT %s",
+        (BULK_ROWS,),
+    )
+    cursor.execute("VACUUM ANALYZE")
+    for model, join in JOINS.items():
+        streamer(url, "pin", model)
+        cursor.execute(
+            "SELECT fit_id, user_strength, item_strength, probability AS overall"
+            " FROM streamer_data.serving, streamer.totals"
+        )
+        state = dict(zip((c.name for c in cursor.description), cursor.fetchone(), strict=True))
+        by_hand, [(expected,)] = min(timed(cursor, join, state) for _ in range(2))
+        ours, [(total,)] = timed(cursor, BULK)
+        assert abs(total / expected - 1) < 1e-9, (total, expected)
+        print(f"{USERS:,} users, {model}: {round_trips(cursor, CALLS, pairs, 200)}")
+        print(f"  a million rows: {ours:.1f} s, by hand {by_hand:.1f} s: {ours / by_hand:.1f}x")
+
+
+def recommendations(url, cursor, items):
+    events = max(1_000_000, 3 * items)
+    log = ad_log(events, events // 150, items, click_rate=0.15, star_share=0.2, unclicked_share=0)
+    fill(url, log)
+    pairs = some_pairs(log, 10_000)
+    streamer(url, "pin", "factors")
+    streamer(url, "work", "--once")
+    cursor.execute("VACUUM ANALYZE")
+    # Brute force takes seconds for each user on a million items.
+    checked = pairs[: max(3, 400_000 // items)]
+    for model in ("factors", "plsa", "smoothed"):
+        streamer(url, "pin", model)
+        recall = []
+        for pair in checked:
+            found, best = (timed(cursor, each, pair)[1] for each in (RECOMMEND, BRUTE_FORCE))
+            recall.append(fmean(score >= best[-1][1] for _, score in found))
+        figures = round_trips(cursor, {"recommend": RECOMMEND}, pairs, 30)
+        print(
+            f"{items:,} items, {model}: {figures}; recall {fmean(recall):.3f} ({len(recall)} users)"
+        )
+
+
+if __name__ == "__main__":
+    random.seed(0)
+    for case in sys.argv[1:] or ["users", "4000", "1000000"]:
+        with scratch_database() as url, connection_to(url) as cursor:
+            scores(url, cursor) if case == "users" else recommendations(url, cursor, int(case))

@@ -1,0 +1,72 @@
+"""AUC of every model with default settings, beside tuned rivals on the same splits.
+
+Writes RESULTS/NAME.json for each data set, from which plots.py makes the table and the plots.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from datasets import DATASETS, save_fold, timeline_of
+
+from streamer.evaluation.entrants import WORKER_MODELS, entrants
+from streamer.evaluation.protocols import compare
+from streamer.evaluation.splits import paper_fold, time_cuts
+
+SPLITS = {"movielens": 10, "mind": 10, "movietweetings": 10, "talkingdata": 10, "ads": 1}
+# The sweep is for the two logs that stand for the paper's.
+COMMUNITIES = {"movielens": (1, 2, 3, 5, 20, 50, 150), "ads": (1, 2, 5, 20)}
+
+
+def ask_rivals(python, *arguments):
+    command = [python, Path(__file__).with_name("rivals.py"), *map(str, arguments)]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def ours(timeline, protocol, models, repeats=1):
+    return [asdict(e) for e in compare(timeline, protocol, models, repeats=repeats).evaluations]
+
+
+def measure(name, timeline, splits, python, scratch):
+    models = entrants([*WORKER_MODELS, "item_knn", "user_knn"]) + entrants(["plsa_plain"], [2])
+    folds = [scratch / f"{seed}.npz" for seed in range(splits)]
+    for seed, path in enumerate(folds):
+        save_fold(path, paper_fold(timeline.events, seed))
+    results = {
+        "splits": splits,
+        "paper": ours(timeline, "paper", models, splits),
+        "paper_rivals": ask_rivals(python, "paper", *folds),
+    }
+    if name in COMMUNITIES:
+        sweep = entrants(["spm", "plsa_plain", "plsa_mirrored"], COMMUNITIES[name])
+        if name == "movielens":
+            sweep += entrants(["plsa_tempered"], COMMUNITIES[name][:-1])
+        results["sweep"] = ours(timeline, "paper", sweep)
+    if name == "mind":
+        events, path = timeline.events, scratch / "time.npz"
+        columns = {column: getattr(events, column) for column in ("user", "item", "label")}
+        np.savez(path, **columns, new_instant=timeline.new_instant, cut=time_cuts(timeline)[0])
+        results["time"] = ours(timeline, "time", entrants(WORKER_MODELS))
+        results["time_rivals"] = ask_rivals(python, "time", path)
+    return results
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser.add_argument("rivals_python", help="a Python that has requirements.txt")
+    parser.add_argument("results", type=Path, help="the folder to write to")
+    parser.add_argument("--only", nargs="+", choices=DATASETS, default=DATASETS)
+    parser.add_argument("--splits", type=int, help="default: 10, and 1 for the ad log")
+    options = parser.parse_args()
+    options.results.mkdir(parents=True, exist_ok=True)
+    for name in options.only:
+        timeline, splits = timeline_of(name, options.data), options.splits or SPLITS[name]
+        with tempfile.TemporaryDirectory() as scratch:
+            results = measure(name, timeline, splits, options.rivals_python, Path(scratch))
+        (options.results / f"{name}.json").write_text(json.dumps(results))
+        print(f"{name} is done.", flush=True)
