@@ -2,6 +2,8 @@
 
 import logging
 import os
+import shutil
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,6 +22,11 @@ from streamer.store.query import run_query
 from streamer.worker.loop import work_once
 
 _EVENTS = 300_000
+_NEXT_STEPS = {
+    "demo --stay": "the same, with the dashboard and live events",
+    "load interactions FILE": "count a file of your own",
+    "up": "run the whole service, keeping its data",
+}
 _CHILD_SETTINGS = {"STREAMER_LOG_LEVEL": "warning", "STREAMER_WORK_INTERVAL_SECONDS": "60"}
 
 
@@ -57,11 +64,16 @@ def show(stay: bool, port: int | None) -> None:
             _invite(screen, settings, start_dashboard(children, port))
             children.run_forever(lambda: traffic.trickle(settings, database))
     screen.line("\nNext", "bold")
-    screen.line(
-        "  streamer demo --stay                 the same, with the dashboard and live events"
-    )
-    screen.line("  streamer load interactions FILE      count a file of your own")
-    screen.line("  streamer up                          run the whole service, keeping its data")
+    for arguments, purpose in _NEXT_STEPS.items():
+        screen.indented(f"{_program()} {arguments:<24}{purpose}")
+
+
+def _program() -> str:
+    """What to type. After `ops/run`, `streamer` is not on PATH."""
+    if shutil.which("streamer"):
+        return "streamer"
+    program = Path(sys.executable).with_name("streamer")
+    return "ops/run" if program == Path.cwd() / ".venv/bin/streamer" else str(program)
 
 
 def _has_kafka(screen: Screen) -> bool:
@@ -97,6 +109,5 @@ def _invite(screen: Screen, settings: Settings, dashboard_url: str) -> None:
     screen.line("\nEvents keep arriving. Ctrl-C stops it all and deletes the data.", "bold")
     screen.line(describe(settings, dashboard_url))
     screen.line("\nAsk your own questions from another terminal:")
-    screen.line(
-        f"  streamer sql --home {settings.home} \"SELECT * FROM recommend('u4')\"\n", "cyan"
-    )
+    question = "SELECT * FROM recommend('u5')"
+    screen.indented(f'{_program()} sql --home {settings.home} "{question}"', "cyan")

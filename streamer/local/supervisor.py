@@ -32,6 +32,8 @@ class _Child:
         self.process = subprocess.Popen(
             self._command,
             stdin=subprocess.DEVNULL,
+            # Their logs pass through on standard error. Standard output is the parent's alone.
+            stdout=subprocess.DEVNULL,
             # Ctrl-C reaches only the parent, which stops its children before their servers.
             start_new_session=True,
             preexec_fn=ends_with_parent(),

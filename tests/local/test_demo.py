@@ -22,9 +22,9 @@ def test_it_counts_through_kafka_whatever_the_users_settings(cli, home, tmp_path
     assert not home.exists()
 
     table = rows(result.stdout)
-    plsa = {(row[0], row[1]): float(row[3]) for row in table if row[0] in ("u4", "u5")}
-    assert plsa["u4", "ad0"] > 2 * plsa["u5", "ad0"]
-    assert plsa["u5", "ad1"] > 2 * plsa["u4", "ad1"]
+    # The remark under the scores must stay true.
+    u4, u5 = (list(map(float, row[1:])) for row in table if row[0] in ("u4", "u5"))
+    assert [second > first for first, second in zip(u4, u5, strict=True)] == [False, True, True]
     best = {row[0]: row[1] for row in reversed(table) if row[0].startswith("Lenovo")}
     assert best == {"Lenovo": "Laptops", "Lenovo 4G no contract": "Phones"}
     auc = {row[0]: float(row[1]) for row in table if row[0] in ("item_rate", "spm", "plsa")}

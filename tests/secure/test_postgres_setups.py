@@ -41,6 +41,13 @@ pool_mode = transaction
 default_pool_size = 3
 server_round_robin = 1
 """
+LEFT_IN_SESSION = """
+SELECT name FROM pg_settings
+WHERE source = 'session' AND setting <> reset_val AND name <> 'application_name'
+UNION ALL SELECT locktype FROM pg_locks WHERE locktype = 'advisory'
+UNION ALL SELECT relname::text FROM pg_class WHERE relpersistence = 't'
+UNION ALL SELECT name FROM pg_prepared_statements
+"""
 QUESTIONS = """
 SELECT streamer.spm_score('u0', 'ad'), streamer.score('u0', 'ad'), streamer.plsa_score('u0', 'ad'),
        (SELECT item_id FROM streamer.recommend('nobody')),
@@ -97,7 +104,7 @@ def pooled_url(own_server_url, database_url):
         # Like PostgreSQL, it refuses to run as root.
         for path in (folder, *Path(folder).iterdir()):
             shutil.chown(path, account().get("user", os.geteuid()))
-        with subprocess.Popen([program, "pgbouncer.ini"], cwd=folder, **account()) as process:
+        with subprocess.Popen([program, "-q", "pgbouncer.ini"], cwd=folder, **account()) as process:
             try:
                 eventually(lambda: is_listening(port))
                 yield changed_url(database_url, port=port, database=make_url(url).database)
@@ -123,13 +130,7 @@ def test_the_whole_job_runs_through_pgbouncer(kafka_client, pooled_url, broker, 
     assert query(pooled_url, "SELECT events, positives FROM streamer.totals") == [(400, 100)]
     assert query(pooled_url, QUESTIONS)[0][3:6] == ("ad", "Shoes", "p1")
     assert query(pooled_url, "SELECT count(*) > 0 FROM streamer.evaluations") == [(True,)]
-    left_in_session = """
-        SELECT (SELECT count(*) FROM pg_settings WHERE source = 'session'
-                AND name NOT IN ('application_name', 'DateStyle', 'client_encoding'))
-             + (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory')
-             + (SELECT count(*) FROM pg_class WHERE relpersistence = 't')
-             + (SELECT count(*) FROM pg_prepared_statements)"""
-    assert [query(pooled_url, left_in_session) for _ in range(3)] == [[(0,)]] * 3
+    assert [query(pooled_url, LEFT_IN_SESSION) for _ in range(3)] == [[], [], []]
 
 
 @pytest.fixture
