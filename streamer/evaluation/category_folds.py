@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from streamer.models.naive_bayes import Fold, Integers, features
+from streamer.models.events import Flags, Integers
+from streamer.models.naive_bayes import Fold, features
 
 # The first is the test. It is left out of the others' counts too, so tuning never sees it.
 FOLDS = 8
@@ -53,9 +53,7 @@ def tuning_folds(sample: Sample) -> list[Fold]:
     return folds
 
 
-def _fold(
-    sample: Sample, left_out: NDArray[np.bool_], scored: Integers, *, useful: bool = False
-) -> Fold:
+def _fold(sample: Sample, left_out: Flags, scored: Integers, *, useful: bool = False) -> Fold:
     labels, categories = sample.labels[left_out], len(sample.categories)
     membership = csr_array(
         (np.ones(len(labels), np.int64), (np.arange(len(labels)), labels)),

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.stats import rankdata
+from scipy.stats import mannwhitneyu
 
-from streamer.models.naive_bayes import Floats, Integers
+from streamer.models.events import Flags, Floats, Integers
 
 _CALIBRATION_BINS = 15
 _CONFUSIONS = 50
@@ -68,14 +68,14 @@ def measure(probabilities: Floats, labels: Integers, categories: pl.Series) -> C
     )
 
 
-def calibration_error(confidence: Floats, right: Floats) -> float:
+def calibration_error(confidence: Floats, right: Flags) -> float:
     """Expected calibration error, in bins of equal width."""
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int64)
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(confidence))
 
 
-def _auc(scores, positive):
-    n = positive.sum()
-    if n in (0, len(scores)):
+def _auc(scores: Floats, own: Flags) -> float:
+    pairs = own.sum() * (~own).sum()
+    if not pairs:
         return np.nan
-    return (rankdata(scores)[positive].sum() - n * (n + 1) / 2) / (n * (len(scores) - n))
+    return float(mannwhitneyu(scores[own], scores[~own], method="asymptotic").statistic / pairs)

@@ -8,14 +8,11 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
+from streamer.models.events import Codes, Floats, Integers
 from streamer.models.kernels import kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 FEATURES = 5
 
@@ -116,11 +113,11 @@ def probabilities(scores: Floats, total_weights: Floats, parameters: Parameters)
     temperature = temperatures(total_weights, parameters.temperature, parameters.temperature_growth)
     gaps = (scores.max(axis=1, keepdims=True) - scores) / temperature[:, None]
     gaps[total_weights > 0] **= parameters.gap_power
-    return softmax(-gaps, axis=1)
+    return np.asarray(softmax(-gaps, axis=1))
 
 
 # A sparse matrix as kernels take it: where each row starts, the columns, and some values.
-Sparse = tuple[NDArray[np.int32], NDArray[np.int32], Floats]
+Sparse = tuple[Codes, Codes, Floats]
 
 
 @kernel

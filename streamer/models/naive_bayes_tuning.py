@@ -12,12 +12,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
+from streamer.models.events import Floats, Integers
 from streamer.models.kernels import kernel
 from streamer.models.naive_bayes import (
     FEATURES,
-    Floats,
     Fold,
-    Integers,
     Parameters,
     Sparse,
     log_scores,

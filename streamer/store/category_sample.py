@@ -10,7 +10,7 @@ from streamer.store.classifier import State
 from streamer.store.database import Connection
 from streamer.store.frames import frame
 from streamer.store.statements import Statements
-from streamer.store.word_counts import CATEGORIES, product_stems, stored_counts
+from streamer.store.word_counts import CATEGORIES, product_stems
 
 SQL = Statements("category_sample")
 
@@ -18,7 +18,7 @@ MOST_PRODUCTS = 64_000
 _MOST_TEXT_BYTES = 8 << 20
 # Products times categories.
 _MOST_SCORES = 64_000_000
-_PAGE_COUNTS = 10_000_000
+_PAGE_COUNTS = 1_000_000
 _PRODUCTS = {"hash": pl.Int64, "title": pl.String, "description": pl.String, "category": pl.String}
 
 
@@ -41,6 +41,7 @@ def read_sample(connection: Connection, state: State) -> Sample:
     shape = products.height, words.height
 
     totals = SQL.word_products(connection, words=words["word"].str.join("|").item()).scalar_one()
+    words = words.with_columns(products=np.array((totals or "").split(), np.int64))
     labels = products["category"].replace_strict(categories["category"], categories["label"])
     return Sample(
         labels=labels.cast(pl.Int64).to_numpy(),
@@ -48,7 +49,7 @@ def read_sample(connection: Connection, state: State) -> Sample:
         titles=_matrix(held.filter("in_title").select("product", "column", "one"), shape),
         tokens=_matrix(held.select("product", "column", "one"), shape),
         words=words["word"],
-        word_products=np.array((totals or "").split(), np.int64),
+        word_products=words["products"].to_numpy(),
         counts=_counts(connection, words, categories),
         categories=categories["category"],
         category_products=categories["products"].to_numpy(),
@@ -59,11 +60,19 @@ def read_sample(connection: Connection, state: State) -> Sample:
 
 def _counts(connection: Connection, words: pl.DataFrame, categories: pl.DataFrame) -> csr_array:
     """Words by categories, read in pages, since counts are larger as text than as numbers."""
-    labels = categories.select("label", category_id="id")
-    entries = [pl.DataFrame(schema={"column": pl.UInt32, "label": pl.UInt32, "count": pl.Int64})]
-    for page in words.filter("in_title").iter_slices(max(_PAGE_COUNTS // categories.height, 1)):
-        counts = stored_counts(connection, page["word"]).join(page, on="word")
-        entries.append(counts.join(labels, on="category_id").select("column", "label", "count"))
+    most_counts = pl.col("products").clip(upper_bound=categories.height).cum_sum()
+    wanted = words.filter("in_title").with_columns(page=most_counts // _PAGE_COUNTS)
+    entries = []
+    for page in wanted.partition_by("page") or [wanted]:
+        rows = SQL.counts(connection, words=page["word"].str.join("|").item())
+        entries.append(
+            frame(rows, dict.fromkeys(["word", "id", "count"], pl.String))
+            .join(page, on="word")
+            .select("column", pl.col("id", "count").str.split(",").cast(pl.List(pl.Int32)))
+            .explode("id", "count")
+            .join(categories.select("id", "label"), on="id")
+            .select("column", "label", "count")
+        )
     return _matrix(pl.concat(entries), (words.height, categories.height))
 
 

@@ -1,6 +1,6 @@
 """Adds products to the word and category counts, and takes them out again.
 
-The caller holds the classifier's lock, so rows can be read, changed here and written back.
+The caller holds the classifier's lock, so what is read here stays true until the commit.
 """
 
 import polars as pl
@@ -20,7 +20,6 @@ _KEYS_PER_WORD = 1 << 24
 _WORD_ID = (pl.col("key") // _KEYS_PER_WORD).alias("id")
 _CATEGORY_ID = (pl.col("key") % _KEYS_PER_WORD).cast(pl.Int32).alias("category_id")
 CATEGORIES = {"category": pl.String, "id": pl.Int32, "products": pl.Int64, "tokens": pl.Int64}
-_WORDS = {"word": pl.String, "id": pl.Int64, "category_id": pl.String, "count": pl.String}
 
 
 def count_products(connection: Connection, products: pl.DataFrame, language: str) -> pl.Series:
@@ -33,17 +32,6 @@ def count_products(connection: Connection, products: pl.DataFrame, language: str
 
 def clear_counts(connection: Connection) -> None:
     SQL.clear(connection)
-
-
-def stored_counts(connection: Connection, words: pl.Series) -> pl.DataFrame:
-    """The non-zero counts of distinct tokens: `word`, its `id`, `category_id` and `count`."""
-    rows = SQL.words(connection, words=words.str.join("|").item())
-    return (
-        frame(rows, _WORDS)
-        .with_columns(pl.col("category_id", "count").str.split(","))
-        .explode("category_id", "count")
-        .cast({"category_id": pl.Int32, "count": pl.Int64})
-    )
 
 
 def product_stems(connection: Connection, products: pl.DataFrame, language: str) -> pl.DataFrame:
@@ -59,7 +47,7 @@ def _count(connection: Connection, products: pl.DataFrame, language: str) -> pl.
     sign = pl.lit(products["sign"].cast(pl.Int64)).gather("product").alias("sign")
     stems = product_stems(connection, products, language)
     found = tokens.tokens(stems)
-    words, stored = _read_words(connection, found["word"].unique().sort())
+    words = _read_words(connection, found["word"].unique().sort())
 
     # From here a token in a category is one integer, its key, which groups fastest.
     key = pl.col("id") * _KEYS_PER_WORD + pl.lit(category_ids).gather(product)
@@ -74,7 +62,7 @@ def _count(connection: Connection, products: pl.DataFrame, language: str) -> pl.
         .agg(count=pl.col("sign").sum())
         .filter(pl.col("count") != 0)
     )
-    gone_words = _write_words(connection, words, stored, changes)
+    gone_words = _write_words(connection, words, changes)
     _write_categories(connection, categories, products, changes)
     _write_spellings(connection, stems.select(product, "word", "spelling"), sign)
     SQL.add_totals(
@@ -113,57 +101,36 @@ def _write_categories(
     SQL.write_categories(connection, **arrays(new))
 
 
-def _read_words(connection: Connection, wanted: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each `word` with its `id` and whether it is `new`; and the stored `count` of each `key`."""
-    stored = stored_counts(connection, wanted)
-    ids = stored.select("word", "id").unique("id")
-    new = pl.col("id").is_null()
+def _read_words(connection: Connection, wanted: pl.Series) -> pl.DataFrame:
+    """Each `word` with its `id`, and whether it is `new`."""
+    stored = SQL.word_ids(connection, words=wanted.str.join("|").item()).scalar_one() or ""
+    ids = pl.Series(stored.split(), dtype=pl.String).cast(pl.Int64)
+    new = pl.col("id") == 0
     next_id = new.cum_sum().cast(pl.Int64) + SQL.last_word_id(connection).scalar_one()
-    return (
-        wanted.to_frame()
-        .join(ids, on="word", how="left", maintain_order="left")
-        .with_columns(new=new, id=pl.coalesce("id", next_id)),
-        stored.select(
-            (pl.col("id") * _KEYS_PER_WORD + pl.col("category_id")).alias("key"), "count"
-        ),
+    return pl.DataFrame({"word": wanted, "id": ids}).with_columns(
+        new=new, id=pl.when(new).then(next_id).otherwise("id")
     )
 
 
-def _write_words(
-    connection: Connection, words: pl.DataFrame, stored: pl.DataFrame, changes: pl.DataFrame
-) -> int:
+def _write_words(connection: Connection, words: pl.DataFrame, changes: pl.DataFrame) -> int:
     """Return how many words left the vocabulary."""
-    rows = words.join(changes.select(_WORD_ID), on="id", how="semi", maintain_order="left").join(
-        _word_rows(pl.concat([stored, changes])), on="id", how="left", maintain_order="left"
-    )
-    kept = pl.col("products").is_not_null()
-    columns = ["id", "products", "entropy", "word", "category_ids", "counts"]
-    copy_in(connection, "streamer_data.words", rows.filter("new").select(columns))
-    SQL.update_words(connection, **arrays(rows.filter(~pl.col("new") & kept).select(columns)))
-    gone = rows.filter(~kept)["word"]
-    SQL.delete_words(connection, word=array(gone))
-    return gone.len()
-
-
-def _word_rows(counts: pl.DataFrame) -> pl.DataFrame:
-    """Sum the counts by key, and give each word that has any left its columns."""
-    count = pl.col("count")
-    return (
-        counts.group_by("key")
-        .agg(count.sum())
-        .filter(count != 0)
-        .sort("key")
+    count, products = pl.col("count"), pl.col("products")
+    by_word = (
+        changes.sort("key")
         .select(_WORD_ID.set_sorted(), _CATEGORY_ID, count, information=count * count.log())
         .group_by("id")
         .agg("category_id", "count", pl.col("information").sum(), products=count.sum())
-        .select(
-            "id",
-            "products",
-            entropy=pl.col("products").log() - pl.col("information") / pl.col("products"),
-            category_ids=_literal("category_id"),
-            counts=_literal("count"),
-        )
     )
+    rows = words.join(by_word, on="id", maintain_order="left")
+    lists = {"category_ids": _literal("category_id"), "counts": _literal("count")}
+    # New words are most of a batch, and have nothing to be merged with.
+    entropy = products.log() - pl.col("information") / products
+    new = rows.filter("new").select("id", "word", "products", entropy=entropy, **lists)
+    copy_in(connection, "streamer_data.words", new)
+    known = rows.filter(~pl.col("new")).select("word", **lists)
+    if gone := SQL.add_to_words(connection, **arrays(known)).scalar_one() or []:
+        SQL.delete_words(connection, words=gone)
+    return len(gone)
 
 
 def _write_spellings(connection: Connection, spelled: pl.DataFrame, sign: pl.Expr) -> None:

@@ -87,7 +87,8 @@ def test_tokens_do_not_depend_on_the_locale(server_url, language):
     every_character = (
         "SELECT streamer.tokens('ab' || chr(n) || 'ings Красные')"
         " FROM generate_series(1, 125300) n"
-        " WHERE n < 1500 OR n BETWEEN 7680 AND 7935 OR (n % 53 = 0 AND n NOT BETWEEN 55296 AND 57343)"
+        " WHERE n < 1500 OR n BETWEEN 7680 AND 7935"
+        " OR (n % 53 = 0 AND n NOT BETWEEN 55296 AND 57343)"
         " ORDER BY n"
     )
     results = []

@@ -54,7 +54,8 @@ def test_figures_are_those_of_classify_without_the_held_out_products(database, s
     expected = test.height, 1500 - test.height, right.mean(), calibration_error(confidence, right)
     assert figures == pytest.approx(expected, abs=1e-9)
     assert sql("SELECT sum(test_products) FROM streamer.category_metrics") == [(test.height,)]
-    assert sql("SELECT sum(products) FROM streamer.category_confusions")[0][0] <= int((~right).sum())
+    [(confused,)] = sql("SELECT sum(products)::integer FROM streamer.category_confusions")
+    assert 0 < confused <= (~right).sum()
 
 
 def test_tuning_makes_probabilities_trustworthy(database):

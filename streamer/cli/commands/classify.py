@@ -67,8 +67,8 @@ def command(
                 stream.write(text.encode())
     for line in (*report.notes, f"Classified {report.labelled:,} titles."):
         say(as_text(line))
-    for reason, (rows, line) in report.skipped.items():
-        say(f"  {rows:,} left without a category, from line {line} on: {reason}")
+    for reason, (rows, first) in report.skipped.items():
+        say(f"  {rows:,} left without a category, from line {first} on: {reason}")
     if not report.labelled:
         raise InputError("No row has a usable title: check --title.")
 

@@ -23,6 +23,11 @@ FROM running r,
      LATERAL (SELECT * FROM streamer_data.products WHERE ctid = r.ctid OFFSET 0) p
 WHERE r.bytes_so_far <= %(bytes)s;
 
+-- name: counts
+SELECT w.word, array_to_string(w.category_ids, ','), array_to_string(w.counts, ',')
+FROM string_to_table(%(words)s, '|') wanted,
+     LATERAL (SELECT * FROM streamer_data.words WHERE word = wanted OFFSET 0) w;
+
 -- name: word_products
 SELECT string_agg(w.products::text, ' ' ORDER BY wanted.place)
 FROM string_to_table(%(words)s, '|') WITH ORDINALITY wanted (word, place),

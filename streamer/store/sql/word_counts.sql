@@ -19,25 +19,37 @@ INSERT INTO streamer_data.categories (products, tokens, id, name)
 SELECT * FROM new WHERE products <> 0
 ON CONFLICT (id) DO UPDATE SET products = excluded.products, tokens = excluded.tokens;
 
--- name: words
+-- name: word_ids
 -- OFFSET 0 makes it one probe a word, so that the cost does not follow the table's size.
-SELECT w.word, w.id, array_to_string(w.category_ids, ','), array_to_string(w.counts, ',')
-FROM string_to_table(%(words)s, '|') wanted,
-     LATERAL (SELECT * FROM streamer_data.words WHERE word = wanted OFFSET 0) w;
+SELECT string_agg(coalesce(w.id, 0)::text, ' ' ORDER BY wanted.place)
+FROM string_to_table(%(words)s, '|') WITH ORDINALITY wanted (word, place)
+LEFT JOIN LATERAL (SELECT id FROM streamer_data.words WHERE word = wanted.word OFFSET 0) w ON true;
 
--- name: update_words
-INSERT INTO streamer_data.words (id, products, entropy, word, category_ids, counts)
-SELECT id, products, entropy, word, category_ids::integer[], counts::integer[]
-FROM unnest(
-    %(id)s::bigint[], %(products)s::bigint[], %(entropy)s::double precision[], %(word)s::text[],
-    %(category_ids)s::text[], %(counts)s::text[]
-) n (id, products, entropy, word, category_ids, counts)
-ON CONFLICT (word) DO UPDATE SET
-    products = excluded.products, entropy = excluded.entropy,
-    category_ids = excluded.category_ids, counts = excluded.counts;
+-- name: add_to_words
+-- Every row conflicts: unlike an UPDATE, this cannot be planned as a scan of the table.
+WITH merged AS (
+    INSERT INTO streamer_data.words AS w (id, products, entropy, word, category_ids, counts)
+    SELECT 0, 0, 0, unnest(%(word)s::text[]), unnest(%(category_ids)s::text[])::integer[],
+           unnest(%(counts)s::text[])::integer[]
+    ON CONFLICT (word) DO UPDATE SET (products, entropy, category_ids, counts) = (
+        SELECT coalesce(sum(n), 0), coalesce(ln(sum(n)) - sum(n * ln(n)) / sum(n), 0),
+               coalesce(array_agg(id), '{}'), coalesce(array_agg(n), '{}')
+        FROM (
+            SELECT id, sum(n)::integer AS n
+            FROM (
+                SELECT unnest(w.category_ids || excluded.category_ids) AS id,
+                       unnest(w.counts || excluded.counts) AS n
+                ORDER BY id
+            ) parts
+            GROUP BY id HAVING sum(n) <> 0
+        ) sums
+    )
+    RETURNING word, products
+)
+SELECT array_agg(word) FROM merged WHERE products = 0;
 
 -- name: delete_words
-DELETE FROM streamer_data.words WHERE word = ANY (ARRAY(SELECT unnest(%(word)s::text[])));
+DELETE FROM streamer_data.words WHERE word = ANY (ARRAY(SELECT unnest(%(words)s)));
 
 -- name: add_spellings
 WITH added AS (

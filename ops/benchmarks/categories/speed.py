@@ -1,0 +1,90 @@
+"""Training beside River, query times beside `SELECT 1`, and both in a large catalogue."""
+
+import argparse
+import statistics
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psycopg2
+
+from ops.benchmarks.categories import catalogues
+from ops.benchmarks.categories.catalogues import BATCH_PRODUCTS
+from ops.benchmarks.categories.generated import generated
+from streamer.cli.output import print_table
+from streamer.config.settings import Settings
+from streamer.worker.categories import run_cycle
+from tests.support.postgres import query
+
+_REPEATS = 3
+# Each with how many titles it is asked about.
+_QUERIES = {
+    "SELECT 1": ("SELECT 1 -- %s", 2_000),
+    "classify": ("SELECT * FROM streamer.classify(%s)", 2_000),
+    "candidates": ("SELECT * FROM streamer.candidates(%s)", 100),
+}
+
+
+def time_training(products):
+    seconds = {}
+    for _ in range(_REPEATS):
+        with catalogues.scratch_database() as (_, database):
+            seconds.setdefault("streamer", []).append(catalogues.train(database, products))
+        for name in ("river", "river_with_stems_and_pairs"):
+            seconds.setdefault(name, []).append(catalogues.ask_rival(name, products))
+    rates = [(name, round(len(products) / statistics.median(s))) for name, s in seconds.items()]
+    print_table(["system", "titles a second"], rates, f"Training on {len(products):,} titles")
+
+
+def time_queries(url, database, titles, label):
+    began = time.perf_counter()
+    run_cycle(database, Settings())
+    label += f" (the worker's cycle took {time.perf_counter() - began:.1f} s)"
+    query(url, "VACUUM ANALYZE")
+    medians = {}
+    with closing(psycopg2.connect(url)) as connection:
+        connection.autocommit = True
+        cursor = connection.cursor()
+        for name, (statement, count) in _QUERIES.items():
+            seconds = []
+            for title in titles[:count]:
+                began = time.perf_counter()
+                cursor.execute(statement, (title,))
+                cursor.fetchall()
+                seconds.append(time.perf_counter() - began)
+            medians[name] = statistics.median(seconds)
+    rows = [
+        (name, round(s * 1e3, 3), round(s / medians["SELECT 1"], 1)) for name, s in medians.items()
+    ]
+    print_table(["query", "median ms", "times SELECT 1"], rows, label)
+
+
+def time_large_catalogue(products, categories):
+    with catalogues.scratch_database() as (url, database):
+        rows = []
+        for batch, start in enumerate(range(0, products, BATCH_PRODUCTS), 1):
+            new = generated(min(BATCH_PRODUCTS, products - start), categories, seed=batch)
+            rate = round(len(new) / catalogues.train(database, new, start))
+            rows += query(url, "SELECT products, vocabulary, %s FROM streamer.category_model", rate)
+        print_table(["products", "vocabulary", "titles a second"], rows, "Ingest, batch by batch")
+        titles = generated(2_000, categories, seed=0)["title"]
+        time_queries(url, database, titles, f"{products:,} products, {categories:,} categories")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds instacart.csv")
+    parser.add_argument("--products", type=int, default=2_000_000, help="0 skips the large part")
+    parser.add_argument("--categories", type=int, default=2_000)
+    arguments = parser.parse_args()
+    training, test = catalogues.split(catalogues.instacart(arguments.folder), seed=0)
+    time_training(training)
+    with catalogues.scratch_database() as (url, database):
+        catalogues.train(database, training)
+        time_queries(url, database, test["title"].shuffle(0), "Instacart")
+    if arguments.products:
+        time_large_catalogue(arguments.products, arguments.categories)
+
+
+if __name__ == "__main__":
+    main()
