@@ -15,14 +15,19 @@ COMMENT ON COLUMN streamer.spm_scores.score IS 'The item''s rate plus the user''
 CREATE OR REPLACE FUNCTION streamer.spm_score(user_id text, item_id text)
 RETURNS double precision LANGUAGE plpgsql STABLE PARALLEL SAFE
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    item_rate double precision;
+    user_rate double precision;
+    overall double precision;
 BEGIN
-    RETURN coalesce(
-        (SELECT i.probability FROM streamer.item_probabilities i WHERE i.item_id = $2 COLLATE "C"),
-        (SELECT probability FROM streamer.totals)
-    ) + coalesce(
-        (SELECT u.probability FROM streamer.user_probabilities u WHERE u.user_id = $1 COLLATE "C"),
-        (SELECT probability FROM streamer.totals)
-    );
+    SELECT streamer_data.rate(events, positives) INTO item_rate
+    FROM streamer_data.item_counts c WHERE c.item_id = $2 COLLATE "C";
+    SELECT streamer_data.rate(events, positives) INTO user_rate
+    FROM streamer_data.user_counts c WHERE c.user_id = $1 COLLATE "C";
+    IF item_rate IS NULL OR user_rate IS NULL THEN
+        SELECT probability INTO overall FROM streamer.totals;
+    END IF;
+    RETURN coalesce(item_rate, overall) + coalesce(user_rate, overall);
 END $$;
 
 COMMENT ON FUNCTION streamer.spm_score IS
