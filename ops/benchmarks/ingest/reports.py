@@ -13,7 +13,7 @@ def new_parser(description: str) -> argparse.ArgumentParser:
         description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies each input's size")
-    parser.add_argument("--timeout", type=float, default=300, help="seconds for each run")
+    parser.add_argument("--timeout", type=float, default=600, help="seconds for each run")
     parser.add_argument(
         "--output", type=Path, default=Path("build/benchmarks"), help="the folder for results"
     )
