@@ -14,7 +14,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 _COMMANDS = """\
 # Commands and settings
 
-This page is generated: after changing a command or a setting, run `python -m ops.settings_reference`.
+This page is generated. After changing a command or a setting, run
+`python -m ops.settings_reference`.
 
 ## Commands
 

@@ -5,7 +5,6 @@ import time
 import msgspec
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from streamer.errors import ConflictError
 from streamer.records import Decoded, Partition, ProductChange, Records
@@ -63,7 +62,7 @@ def add_accepted(batch: Batch, move: Move, records: Records, decoded: Decoded) -
     now_us = time.time_ns() // 1000
     size = 0
     if not decoded.interactions.is_empty():
-        events = _placed(records, decoded.interactions, now_us)
+        events = _placed(records, decoded.interactions)
         batch.interactions.append(events)
         size += _INTERACTION_BYTES * events.height + int(events.estimated_size())
     for product in decoded.products:
@@ -89,29 +88,22 @@ def add_accepted(batch: Batch, move: Move, records: Records, decoded: Decoded) -
     return size
 
 
-def _placed(records: Records, events: pl.DataFrame, now_us: int) -> pl.DataFrame:
-    """The events with their source and their times."""
-    stamped = pl.lit(None, pl.Int64)
+def _placed(records: Records, events: pl.DataFrame) -> pl.DataFrame:
+    """The events with their source and their Kafka timestamps."""
+    stamps = np.full(events.height, -1)
     if records.timestamps_ms is not None:
-        stamped = pl.lit(_as_microseconds(records.timestamps_ms[events["row"].to_numpy()]))
-    known = pl.coalesce("time_us", stamped)
-    return events.select(
-        "user",
-        "item",
-        "kind",
-        "event_id",
-        source_id=pl.lit(records.source_id, pl.Int32),
-        partition=pl.lit(records.partition, pl.Int32),
-        time_us=known.fill_null(now_us),
-        timed=known.is_not_null(),
-        earliest_us=pl.min_horizontal("time_us", stamped),
+        stamps = records.timestamps_ms[events["row"].to_numpy()]
+    timestamps = pl.Series("timestamp_ms", stamps)
+    if len(absent := np.flatnonzero((stamps < 0) | (stamps > _LAST_TIMESTAMP_MS))):
+        timestamps.scatter(absent, None)
+    return pl.DataFrame(
+        [
+            *(column for column in events.get_columns() if column.name != "row"),
+            pl.Series("source_id", np.full(events.height, records.source_id, np.int32)),
+            pl.Series("partition", np.full(events.height, records.partition, np.int32)),
+            timestamps,
+        ]
     )
-
-
-def _as_microseconds(timestamps_ms: NDArray[np.int64]) -> pl.Series:
-    absurd = np.flatnonzero((timestamps_ms < 0) | (timestamps_ms > _LAST_TIMESTAMP_MS))
-    times = pl.Series(timestamps_ms * 1000)
-    return times.scatter(absurd, None) if len(absurd) else times
 
 
 def _timestamp_ms(records: Records, row: int) -> int | None:

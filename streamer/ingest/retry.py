@@ -76,8 +76,8 @@ def _retry_page(
         records = _as_records(partition, rejects)
         decoded = decode.decode(records)
         for row, reason, user in decoded.rejections:
-            cause = (reason, user or rejects[row].user)
-            if cause != (rejects[row].reason, rejects[row].user):
+            cause = (reason, user or rejects[row].user_id)
+            if cause != (rejects[row].reason, rejects[row].user_id):
                 restated[ids[row]] = cause
         still_rejected = {rejection.row for rejection in decoded.rejections}
         if resolved := [

@@ -15,7 +15,7 @@ from streamer.store.batch import Batch, Tally, write_batch
 from streamer.store.database import Database
 
 # One batch of this size may be in writing while another fills.
-MAX_BATCH_BYTES = 128 << 20
+MAX_BATCH_BYTES = 160 << 20
 
 
 class BatchWriter:

@@ -4,6 +4,7 @@ Every writer takes its locks in this order, and each table's keys in sorted orde
 lock that `forget_user` waits for, event ids, users, items, totals, products.
 """
 
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
@@ -40,8 +41,7 @@ class Move:
 @dataclass
 class Batch:
     moves: dict[Partition, Move] = field(default_factory=dict)
-    # Frames of source_id, partition, user, item, kind, event_id, time_us, timed and earliest_us.
-    # The last is the earlier of an event's own time and its Kafka timestamp, or null.
+    # Frames of INTERACTIONS' columns but `row`, with source_id, partition and timestamp_ms.
     interactions: list[pl.DataFrame] = field(default_factory=list)
     products: list[ProductChange] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
@@ -77,7 +77,7 @@ def _write(connection: Connection, batch: Batch) -> Tally:
         dropped = add_rejects(connection, batch.rejects, forgotten_until_us)
         _recount(connection, total, dropped, "rejected", "forgotten")
     if batch.interactions:
-        events = pl.concat(batch.interactions)
+        events = _timed(pl.concat(batch.interactions))
         if events["event_id"].null_count() < events.height:
             events, dropped = without_duplicates(connection, events)
             _recount(connection, total, dropped, "counted", "duplicates")
@@ -88,6 +88,14 @@ def _write(connection: Connection, batch: Batch) -> Tally:
     if batch.products:
         apply_products(connection, batch.products)
     return total
+
+
+def _timed(events: pl.DataFrame) -> pl.DataFrame:
+    """An event takes its own time, else its Kafka timestamp, else the time of writing."""
+    known = pl.coalesce("time_us", pl.col("timestamp_ms") * 1000)
+    return events.rename({"user": "user_id", "item": "item_id"}).with_columns(
+        time_us=known.fill_null(time.time_ns() // 1000), timed=known.is_not_null()
+    )
 
 
 def _move_offsets(connection: Connection, moves: list[tuple[Partition, Move]]) -> None:

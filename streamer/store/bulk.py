@@ -1,11 +1,16 @@
 """Whole columns in and out of PostgreSQL, with no Python object for each value."""
 
 import io
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection
 
+# Rows in one statement. It bounds the text that either side holds, and how long a statement runs.
+SLICE_ROWS = 100_000
+# Below this, the driver writes an array sooner than Polars starts to.
+_FEW_ROWS = 200
 _COPY_BUFFER_BYTES = 1 << 20
 
 
@@ -14,13 +19,15 @@ def quoted(text: pl.Expr) -> pl.Expr:
     return '"' + text.str.replace_many(["\\", '"'], ["\\\\", '\\"']) + '"'
 
 
-def array(column: pl.Series) -> str:
-    """A column as an array literal, to bind as `%(name)s::text[]` or the like."""
+def array(column: pl.Series) -> object:
+    """A column as an array, to bind as `%(name)s::text[]` or the like."""
     return arrays(column.to_frame("column"))["column"]
 
 
-def arrays(frame: pl.DataFrame) -> dict[str, str]:
-    """Each column of a frame as an array literal, by name."""
+def arrays(frame: pl.DataFrame) -> Mapping[str, object]:
+    """Each column of a frame as an array, by name."""
+    if frame.height < _FEW_ROWS:
+        return frame.to_dict(as_series=False)
     elements = (
         (quoted(pl.col(name)) if dtype == pl.String else pl.col(name).cast(pl.String))
         .fill_null("NULL")

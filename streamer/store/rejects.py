@@ -24,7 +24,7 @@ class Reject(NamedTuple):
     timestamp_ms: int | None
     unreadable: bool
     reason: str
-    user: str | None
+    user_id: str | None
     payload: bytes | None
     key: bytes | None
     # MessagePack, or None for no headers.
@@ -44,10 +44,9 @@ def add_rejects(
     )
     dropped = rows.clear()
     if forgotten_until_us is not None:
-        timed = rows.with_columns(earliest_us=pl.col("timestamp_ms") * 1000)
-        rows, dropped = without_forgotten(connection, timed, forgotten_until_us)
+        rows, dropped = without_forgotten(connection, rows, forgotten_until_us)
     as_bytea = ("\\x" + pl.col(pl.Binary).bin.encode("hex")).name.keep()
-    stored = rows.select(Reject._fields).with_columns(as_bytea).rename({"user": "user_id"})
+    stored = rows.select(Reject._fields).with_columns(as_bytea)
     copy_in(connection, "streamer_data.rejects", stored)
     return dropped
 

@@ -6,13 +6,11 @@ Each function returns the rows to keep and the rows that it dropped.
 import polars as pl
 
 from streamer.records import Kind
-from streamer.store.bulk import array, arrays
+from streamer.store.bulk import SLICE_ROWS, array, arrays
 from streamer.store.database import Connection
 from streamer.store.statements import Statements
 
 SQL = Statements("screening")
-
-_SLICE_ROWS = 100_000
 
 
 def without_duplicates(
@@ -30,7 +28,7 @@ def without_duplicates(
         .sort(key)
     )
     keep = events["event_id"].is_null().scatter(first["row"], True)
-    for part in first.iter_slices(_SLICE_ROWS):
+    for part in first.iter_slices(SLICE_ROWS):
         if known := SQL.remember_ids(connection, **arrays(part)).scalar_one():
             keep.scatter(known, False)
     return events.filter(keep), events.filter(~keep)
@@ -40,15 +38,18 @@ def without_forgotten(
     connection: Connection, rows: pl.DataFrame, forgotten_until_us: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Drop what a user did before they were forgotten. A row with no time may be that old."""
-    earliest = pl.col("earliest_us").fill_null(pl.Int64.min())
+    times = [pl.col("timestamp_ms") * 1000]
+    if "time_us" in rows.columns:
+        times.append(pl.when("timed").then("time_us"))
+    earliest = pl.min_horizontal(times).fill_null(pl.Int64.min())
     # Live traffic is newer than the last forgetting, so it is never looked up.
-    users = rows.filter(earliest <= forgotten_until_us)["user"].drop_nulls().unique()
+    users = rows.filter(earliest <= forgotten_until_us)["user_id"].drop_nulls().unique()
     forgotten: dict[str, int] = {}
-    for start in range(0, len(users), _SLICE_ROWS):
-        part = array(users.slice(start, _SLICE_ROWS))
+    for start in range(0, len(users), SLICE_ROWS):
+        part = array(users.slice(start, SLICE_ROWS))
         forgotten.update((user, at_us) for user, at_us in SQL.forgotten(connection, users=part))
     if not forgotten:
         return rows, rows.clear()
-    until = pl.col("user").replace_strict(forgotten, default=None, return_dtype=pl.Int64)
+    until = pl.col("user_id").replace_strict(forgotten, default=None, return_dtype=pl.Int64)
     dropped = (earliest <= until).fill_null(False)
     return rows.filter(~dropped), rows.filter(dropped)

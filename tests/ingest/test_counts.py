@@ -138,15 +138,17 @@ def test_writers_with_opposite_key_orders_do_not_deadlock(database, sql):
 
 def test_a_failed_commit_drops_what_was_queued_behind_it(database, sql):
     feed = Feed(database)
-    queued = threading.Event()
+    writing, queued = threading.Event(), threading.Event()
 
     def fail_once():
-        if not queued.is_set():
+        if not writing.is_set():
+            writing.set()
             queued.wait()
             raise ConflictError
 
     with BatchWriter(database, fail_once) as writer:
         writer.add(*feed.run([click("first")], 0))
+        writing.wait()
         writer.add(*feed.run([click("second")], 1))
         queued.set()
         with pytest.raises(ConflictError):
