@@ -18,7 +18,7 @@ def main() -> None:
     faults.add_argument("--faults", type=int, default=200)
     steady = modes.add_parser("soak", help="watch memory and table sizes under a steady stream")
     steady.add_argument("--minutes", type=float, default=30)
-    steady.add_argument("--rate", type=int, default=2_000, help="events a second")
+    steady.add_argument("--rate", type=int, default=1_000, help="events a second")
     for mode, run in ((faults, chaos), (steady, soak)):
         mode.add_argument("--client", choices=["kafka-python", "confluent"], default="kafka-python")
         mode.add_argument("--seed", type=int, default=1)
