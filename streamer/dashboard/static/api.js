@@ -10,7 +10,9 @@ export async function ask(path) {
   try {
     const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
     if (!response.ok) {
-      return { failure: ["The dashboard refused", `${await response.text()} (HTTP ${response.status})`] };
+      return {
+        failure: ["The dashboard refused", `${await response.text()} (HTTP ${response.status})`],
+      };
     }
     const data = await response.json();
     const check = data.checks?.find(({ name }) => name === "database");

@@ -1,19 +1,20 @@
 // The category model: accuracy over time, and where it goes wrong.
 
-import { Chart } from "./chart.js";
+import { aroundShares, Chart } from "./chart.js";
 import { age, bar, el, empty, fill, name, table } from "./dom.js";
 import { percent, score, share, whole } from "./format.js";
 
 const chart = new Chart("accuracy-chart", {
   title: "Top-1 and top-3 accuracy over time",
-  y: { format: share, tickFormat: percent, range: (_plot, low, high) => [Math.max(0, low - 0.03), Math.min(1, high + 0.03)] },
+  y: { format: share, tickFormat: percent, range: aroundShares },
 });
 
 export function showCategories({ latest, history, weakest, confusions }, clock) {
   for (const card of ["accuracy", "weakest", "confusions"]) {
     fill(`${card}-age`, age(clock, latest?.age_seconds, latest?.stale));
   }
-  const unmeasured = latest?.note ?? "Once products are counted, `streamer work --once` measures this.";
+  const unmeasured =
+    latest?.note ?? "Once products are counted, `streamer work --once` measures this.";
   const line = (label, column, colour) => ({
     label,
     colour,
@@ -22,7 +23,12 @@ export function showCategories({ latest, history, weakest, confusions }, clock) 
   });
   chart.show([line("top-3", "top3", "green"), line("top-1", "top1", "blue")], unmeasured);
 
-  const weak = weakest.map((row) => [name(row.category), whole(row.test_products), bar(row.f1, "orange"), score(row.f1)]);
+  const weak = weakest.map((row) => [
+    name(row.category),
+    whole(row.test_products),
+    bar(row.f1, "orange"),
+    score(row.f1),
+  ]);
   fill("weakest", weak.length ? table(["Category", "Tested", "", "F1"], weak) : empty(unmeasured));
 
   const pairs = confusions.map((row) => [
@@ -30,6 +36,10 @@ export function showCategories({ latest, history, weakest, confusions }, clock) 
     whole(row.products),
     share(row.share),
   ]);
-  const none = latest?.top1 == null ? unmeasured : "No held-out product was put in the wrong category.";
-  fill("confusions", pairs.length ? table(["True → predicted", "Products", "Share"], pairs) : empty(none));
+  const none =
+    latest?.top1 == null ? unmeasured : "No held-out product was put in the wrong category.";
+  fill(
+    "confusions",
+    pairs.length ? table(["True → predicted", "Products", "Share"], pairs) : empty(none),
+  );
 }

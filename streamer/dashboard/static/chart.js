@@ -24,7 +24,9 @@ export class Chart {
     this.box.append(this.tip);
     this.box.addEventListener("keydown", (event) => this.#step(event));
     this.box.addEventListener("blur", () => this.plot?.setCursor({ left: -10, top: -10 }));
-    new ResizeObserver(() => this.box.clientWidth && this.plot?.setSize(this.#size())).observe(this.box);
+    new ResizeObserver(() => this.box.clientWidth && this.plot?.setSize(this.#size())).observe(
+      this.box,
+    );
     dark.addEventListener("change", () => this.plot?.redraw(false, true));
   }
 
@@ -34,10 +36,15 @@ export class Chart {
     if (!this.lines.length) return fill(this.host, empty(otherwise));
     if (!this.frame.isConnected) this.host.replaceChildren(this.frame);
     const entries = [...this.lines, ...(band ? [band] : [])];
-    fill(this.legend, entries.map((one) => el("span", swatch(one.colour, one === band), one.label)));
+    fill(
+      this.legend,
+      entries.map((one) => el("span", swatch(one.colour, one === band), one.label)),
+    );
 
     const all = [...this.lines.map((line) => line.points), ...(band ? [band.high, band.low] : [])];
-    const data = uPlot.join(all.map((points) => [points.map((p) => p[0]), points.map((p) => p[1])]));
+    const data = uPlot.join(
+      all.map((points) => [points.map((p) => p[0]), points.map((p) => p[1])]),
+    );
     const shape = JSON.stringify(entries.map(({ label, colour, bold }) => [label, colour, bold]));
     if (shape === this.shape) return this.plot.setData(data);
     this.shape = shape;
@@ -62,10 +69,14 @@ export class Chart {
         y: { range: this.y.range },
       },
       axes: [
-        { ...axis(this.x), size: 26, space: this.x.format ? 56 : 96 },
+        { ...axis(this.x), size: 26, space: this.x.format ? 56 : 62 },
         { ...axis(this.y), size: 48, space: 36 },
       ],
-      series: [{}, ...this.lines.map((line) => this.#series(line)), ...(band ? [edge, { ...edge }] : [])],
+      series: [
+        {},
+        ...this.lines.map((line) => this.#series(line)),
+        ...(band ? [edge, { ...edge }] : []),
+      ],
       bands: band ? [{ series: [count + 1, count + 2], fill: () => `${css(band.colour)}26` }] : [],
       hooks: {
         setCursor: [(plot) => this.#tell(plot)],
@@ -91,7 +102,9 @@ export class Chart {
     this.tip.hidden = x == null;
     if (x == null) return;
     const values = this.lines.map((line) => {
-      const y = this.x.format ? interpolated(line.points, x) : line.points.find((p) => p[0] === x)?.[1];
+      const y = this.x.format
+        ? interpolated(line.points, x)
+        : line.points.find((p) => p[0] === x)?.[1];
       const text = el("b", this.y.format(y), line.notes?.get(x));
       return y != null && el("li", swatch(line.colour), line.label, text);
     });
@@ -113,6 +126,12 @@ export class Chart {
   }
 }
 
+/** A range for shares: room around the values, out to whole hundredths, and never beyond 0 to 1. */
+export const aroundShares = (_plot, low, high) => [
+  Math.max(0, Math.floor(100 * low - 0.5) / 100),
+  Math.min(1, Math.ceil(100 * high + 0.5) / 100),
+];
+
 function axis({ format, tickFormat = format, label, steps }) {
   const font = `11px ${style().fontFamily}`;
   return {
@@ -129,7 +148,8 @@ function axis({ format, tickFormat = format, label, steps }) {
   };
 }
 
-const aroundTimes = (_plot, first, last) => (last - first < 10 ? [first - 60, last + 60] : [first, last]);
+const aroundTimes = (_plot, first, last) =>
+  last - first < 10 ? [first - 60, last + 60] : [first, last];
 
 function interpolated(points, x) {
   const after = points.findIndex((point) => point[0] >= x);

@@ -1,10 +1,16 @@
 // The click models: AUC over time, the serving model, and the latest curves.
 
-import { Chart } from "./chart.js";
+import { aroundShares, Chart } from "./chart.js";
 import { age, badge, bar, el, figure, fill, prose, swatch, table } from "./dom.js";
 import { counted, moment, percent, score } from "./format.js";
 
-const COLOURS = { factors: "blue", plsa: "pink", smoothed: "green", spm: "orange", item_rate: "grey" };
+const COLOURS = {
+  factors: "blue",
+  plsa: "pink",
+  smoothed: "green",
+  spm: "orange",
+  item_rate: "grey",
+};
 const UNMEASURED = "Once interactions are counted, `streamer work --once` measures the models.";
 
 const colourOf = (model) => COLOURS[model] ?? "cyan";
@@ -13,7 +19,7 @@ const fromZero = (_plot, _low, high) => [0, 1.08 * high || 1];
 
 const aucChart = new Chart("auc-chart", {
   title: "AUC over time",
-  y: { format: score, range: (_plot, low, high) => [Math.max(0, low - 0.01), Math.min(1, high + 0.01)] },
+  y: { format: score, range: aroundShares },
 });
 const rocChart = new Chart("roc-chart", {
   title: "ROC curves",
@@ -33,7 +39,9 @@ export function showClicks({ serving, evaluations, history, roc, calibration }, 
     fill(`${card}-age`, age(clock, evaluations[0]?.age_seconds, serving.stale));
   }
   const note = evaluations.find((row) => row.auc == null)?.note;
-  const otherwise = evaluations.length ? (note ?? "The latest run has nothing to draw here.") : UNMEASURED;
+  const otherwise = evaluations.length
+    ? (note ?? "The latest run has nothing to draw here.")
+    : UNMEASURED;
   showHistory(history, serving.model, serving.run_id ? otherwise : UNMEASURED);
   showServing(serving, evaluations);
   rocChart.show(curves(roc, evaluations, serving.model), otherwise);
@@ -42,7 +50,8 @@ export function showClicks({ serving, evaluations, history, roc, calibration }, 
 
 function showHistory(history, servingModel, otherwise) {
   const points = (rows, column) => [...new Map(rows.map((row) => [row.time, row[column]]))];
-  const interval = (row) => (row.auc_low == null ? "" : ` (${score(row.auc_low)}–${score(row.auc_high)})`);
+  const interval = (row) =>
+    row.auc_low == null ? "" : ` (${score(row.auc_low)}–${score(row.auc_high)})`;
   const lines = grouped(history, (row) => row.model).map(([model, rows]) => ({
     label: model,
     colour: colourOf(model),
@@ -77,14 +86,19 @@ function showServing(serving, evaluations) {
     return [[swatch(colourOf(row.model)), label(row, evaluations)], range, score(row.auc)];
   });
   const { test_events: events, protocol } = measured[0];
-  const test = el("p.muted", prose(`On ${counted(events, "held-out event")}, by the \`${protocol}\` protocol.`));
+  const test = el(
+    "p.muted",
+    prose(`On ${counted(events, "held-out event")}, by the \`${protocol}\` protocol.`),
+  );
   fill("serving", heading, table(["Model", "95% interval", "AUC"], rows), test);
 }
 
 /** The model's name, with its settings where the run has it more than once. */
 function label({ model, parameters }, evaluations) {
   if (evaluations.filter((row) => row.model === model).length < 2) return model;
-  return `${model} ${Object.entries(parameters).map((pair) => pair.join("=")).join(" ")}`;
+  return `${model} ${Object.entries(parameters)
+    .map((pair) => pair.join("="))
+    .join(" ")}`;
 }
 
 function curves(points, evaluations, servingModel) {
@@ -93,6 +107,9 @@ function curves(points, evaluations, servingModel) {
     colour: colourOf(rows[0].model),
     bold: rows[0].model === servingModel,
     // The chart holds one y for each x, so a vertical step leans by a hair.
-    points: rows.map((row, index) => [row.x === rows[index - 1]?.x ? row.x + index * 1e-12 : row.x, row.y]),
+    points: rows.map((row, index) => [
+      row.x === rows[index - 1]?.x ? row.x + index * 1e-12 : row.x,
+      row.y,
+    ]),
   }));
 }

@@ -65,8 +65,19 @@ export function bar(to, colour, from = 0) {
 }
 
 export function table(headings, rows) {
-  const line = (tag, cells) => el("tr", cells.map((cell) => el(tag, cell)));
-  return el("table", el("thead", line("th", headings)), el("tbody", rows.map((row) => line("td", row))));
+  const line = (tag, cells) =>
+    el(
+      "tr",
+      cells.map((cell) => el(tag, cell)),
+    );
+  return el(
+    "table",
+    el("thead", line("th", headings)),
+    el(
+      "tbody",
+      rows.map((row) => line("td", row)),
+    ),
+  );
 }
 
 export const figure = (value, unit, ...more) =>

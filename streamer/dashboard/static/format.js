@@ -6,7 +6,11 @@ const numbers = (options) => orDash(new Intl.NumberFormat("en-US", options).form
 export const whole = numbers({ maximumFractionDigits: 0 });
 export const compact = numbers({ notation: "compact", maximumSignificantDigits: 3 });
 export const percent = numbers({ style: "percent", maximumSignificantDigits: 3 });
-export const chance = numbers({ style: "percent", minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
+export const chance = numbers({
+  style: "percent",
+  minimumSignificantDigits: 3,
+  maximumSignificantDigits: 3,
+});
 export const share = numbers({ style: "percent", minimumFractionDigits: 1 });
 export const score = orDash((value) => value.toFixed(3));
 export const rate = orDash((value) => (value < 10 ? `${+value.toFixed(1)}` : whole(value)));
@@ -17,7 +21,11 @@ export function counted(amount, noun, plural = `${noun}s`) {
 }
 
 export function duration(seconds) {
-  const units = [[86400, "days"], [3600, "h"], [60, "min"]];
+  const units = [
+    [86400, "days"],
+    [3600, "h"],
+    [60, "min"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? [1, "s"];
   return `${Math.floor(Math.max(seconds, 0) / size)} ${unit}`;
 }
@@ -30,6 +38,7 @@ export function moment(seconds, options = { dateStyle: "medium", timeStyle: "med
 export function tick(seconds, step) {
   if (step >= 28 * 86400) return moment(seconds, { month: "short", year: "numeric" });
   if (step >= 86400) return moment(seconds, { day: "numeric", month: "short" });
-  if (step >= 6 * 3600) return moment(seconds, { weekday: "short", hour: "2-digit", minute: "2-digit" });
+  if (step >= 6 * 3600)
+    return moment(seconds, { weekday: "short", hour: "2-digit", minute: "2-digit" });
   return moment(seconds, { timeStyle: step >= 60 ? "short" : "medium" });
 }

@@ -13,7 +13,11 @@ const GAP_SECONDS = 30;
 
 const chart = new Chart("rate-chart", {
   title: "Records a second",
-  y: { format: rate, tickFormat: compact, range: (_plot, _low, high) => [0, Math.max(1, 1.15 * high)] },
+  y: {
+    format: rate,
+    tickFormat: compact,
+    range: (_plot, _low, high) => [0, Math.max(1, 1.15 * high)],
+  },
 });
 
 export function showHealth(status, clock) {
@@ -25,10 +29,17 @@ export function showHealth(status, clock) {
 }
 
 function showRates({ rates, totals }, clock) {
-  const points = (outcome) => rates.map((row) => [row.time, row.seconds > GAP_SECONDS ? null : row[outcome]]);
-  const lines = [{ label: "counted", colour: "blue", bold: true, area: true, points: points("counted") }];
-  if (rates.some((row) => row.rejected)) lines.push({ label: "rejected", colour: "red", points: points("rejected") });
-  chart.show(lines, "No topic was read in the last 30 minutes. The rate shows while `streamer consume` runs.");
+  const points = (outcome) =>
+    rates.map((row) => [row.time, row.seconds > GAP_SECONDS ? null : row[outcome]]);
+  const lines = [
+    { label: "counted", colour: "blue", bold: true, area: true, points: points("counted") },
+  ];
+  if (rates.some((row) => row.rejected))
+    lines.push({ label: "rejected", colour: "red", points: points("rejected") });
+  chart.show(
+    lines,
+    "No topic was read in the last 30 minutes. The rate shows while `streamer consume` runs.",
+  );
   const seconds = rates.length ? Date.parse(totals.read_at) / 1000 - rates.at(-1).time : null;
   fill("rate-age", age(clock, seconds, seconds > GAP_SECONDS));
 }
@@ -40,22 +51,27 @@ function checkLine({ name, state, message }) {
 
 function showLag(partitions, clock) {
   fill("lag-age", lagAge(partitions, clock));
-  if (!partitions.length) return fill("lag", empty("Lag shows once `streamer consume` has found its topics."));
+  if (!partitions.length)
+    return fill("lag", empty("Lag shows once `streamer consume` has found its topics."));
   // Rows keep their places while they all fit in view.
   const shown = partitions.length > 7 ? partitions.toSorted((a, b) => b.lag - a.lag) : partitions;
   const scale = Math.max(1000, ...partitions.map((row) => row.lag));
-  const rows = shown.slice(0, MOST_PARTITIONS).map((row) => [
-    [name(row.source), el("span.muted", ` ${row.partition}`)],
-    bar(row.lag / scale, row.stale ? "grey" : row.wait_seconds > 60 ? "red" : "blue"),
-    whole(row.lag),
-  ]);
+  const rows = shown
+    .slice(0, MOST_PARTITIONS)
+    .map((row) => [
+      [name(row.source), el("span.muted", ` ${row.partition}`)],
+      bar(row.lag / scale, row.stale ? "grey" : row.wait_seconds > 60 ? "red" : "blue"),
+      whole(row.lag),
+    ]);
   fill("lag", table(["Partition", "", "Lag"], rows));
 }
 
 function showRecords({ sources, totals }, clock) {
   fill("records-age", age(clock, totals.age_seconds));
-  if (!sources.length) return fill("records", empty("Nothing has been read from a topic or a file."));
-  const others = (row) => RARE_OUTCOMES.filter((one) => row[one]).map((one) => `${whole(row[one])} ${one}`);
+  if (!sources.length)
+    return fill("records", empty("Nothing has been read from a topic or a file."));
+  const others = (row) =>
+    RARE_OUTCOMES.filter((one) => row[one]).map((one) => `${whole(row[one])} ${one}`);
   const rows = sources.map((row) => [
     [name(row.source), el("p.muted", others(row).join(", "))],
     whole(row.counted),
@@ -65,7 +81,10 @@ function showRecords({ sources, totals }, clock) {
 }
 
 function showRejects(reasons, clock) {
-  fill("rejects-age", age(clock, reasons.length ? Math.min(...reasons.map((row) => row.age_seconds)) : null));
+  fill(
+    "rejects-age",
+    age(clock, reasons.length ? Math.min(...reasons.map((row) => row.age_seconds)) : null),
+  );
   if (!reasons.length) return fill("rejects", empty("No record is rejected."));
   const rows = reasons.map((row) => [
     [el("p", prose(row.reason)), el("p.muted", name(row.source))],

@@ -30,7 +30,8 @@ class Part {
   /** The last good answer stays up, and its ages go on growing. */
   draw() {
     const outdated = this.failed || (this.waiting && seconds() - this.askedAt > OVERDUE_SECONDS);
-    if (outdated && !this.failed) this.onFailure("The figures are late", "The database or the dashboard is slow to answer.");
+    if (outdated && !this.failed)
+      this.onFailure("The figures are late", "The database or the dashboard is slow to answer.");
     if (this.data) this.show(this.data, { elapsed: seconds() - this.readAt, outdated });
   }
 
@@ -54,7 +55,12 @@ function showStatus(status, clock) {
 }
 
 const parts = [
-  new Part(() => "health", 1.9, showStatus, (headline, advice) => showVerdict("failing", headline, [advice])),
+  new Part(
+    () => "health",
+    1.9,
+    showStatus,
+    (headline, advice) => showVerdict("failing", headline, [advice]),
+  ),
   new Part(() => `clicks/${span()}`, 4.9, showClicks),
   new Part(() => "audience", 4.9, showSkew),
   new Part(() => `categories/${span()}`, 4.9, showCategories),

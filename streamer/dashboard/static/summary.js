@@ -8,13 +8,19 @@ const TRENDS = { better: ["ok", "▲"], steady: ["idle", "●"], worse: ["failin
 export function showVerdict(state, headline, lines) {
   inState(state, byId("verdict"));
   fill("headline", headline);
-  fill("lede", lines.map((line) => el("p", prose(line))));
+  fill(
+    "lede",
+    lines.map((line) => el("p", prose(line))),
+  );
   document.title = state === "failing" ? `${headline} · Streamer` : "Streamer";
 }
 
 export function showSummary(status, clock) {
   if (!clock.outdated) showVerdict(...verdict(status));
-  fill("tiles", [ingestTile, lagTile, servingTile, categoryTile].map((make) => make(status, clock)));
+  fill(
+    "tiles",
+    [ingestTile, lagTile, servingTile, categoryTile].map((make) => make(status, clock)),
+  );
 }
 
 function verdict({ checks, totals, processes, serving }) {
@@ -30,10 +36,16 @@ function verdict({ checks, totals, processes, serving }) {
       : "Start `streamer consume` to read Kafka, or run `streamer load interactions FILE`.";
     return ["idle", "No events yet", [next, ...warnings]];
   }
-  const headline = flowing ? "Events are flowing" : consuming ? "Waiting for events" : "No consumer is running";
+  const headline = flowing
+    ? "Events are flowing"
+    : consuming
+      ? "Waiting for events"
+      : "No consumer is running";
   if (warnings.length) return ["warning", headline, warnings];
   const quiet = !flowing && totals.age_seconds != null;
-  const trend = { better: "better than usual", steady: "steady", worse: "worse than usual" }[serving.trend];
+  const trend = { better: "better than usual", steady: "steady", worse: "worse than usual" }[
+    serving.trend
+  ];
   const sentences = [
     "Every check passes.",
     quiet && `The last record came ${duration(totals.age_seconds)} ago.`,
@@ -48,22 +60,36 @@ const tile = (title, when, value, detail) =>
 function ingestTile({ totals }, clock) {
   const detail = `${counted(totals.events, "event")} in all`;
   const speed = totals.records_per_second;
-  return tile("Ingest", age(clock, totals.age_seconds), figure(rate(speed), speed != null && "records/s"), detail);
+  return tile(
+    "Ingest",
+    age(clock, totals.age_seconds),
+    figure(rate(speed), speed != null && "records/s"),
+    detail,
+  );
 }
 
 /** The oldest check speaks for the total. */
 export function lagAge(partitions, clock) {
   const ages = partitions.map((partition) => partition.age_seconds).filter((one) => one != null);
-  return age(clock, ages.length ? Math.max(...ages) : null, partitions.some((one) => one.stale));
+  return age(
+    clock,
+    ages.length ? Math.max(...ages) : null,
+    partitions.some((one) => one.stale),
+  );
 }
 
 function lagTile({ totals, partitions }, clock) {
   const wait = Math.max(0, ...partitions.map((partition) => partition.wait_seconds));
   const detail =
-    wait >= 10 ? `The oldest has waited ${duration(wait)}`
-    : partitions.length ? `Over ${counted(partitions.length, "partition")}`
-    : "No topic has been read";
-  const value = figure((totals.lag < 1e7 ? whole : compact)(totals.lag), totals.lag != null && "records");
+    wait >= 10
+      ? `The oldest has waited ${duration(wait)}`
+      : partitions.length
+        ? `Over ${counted(partitions.length, "partition")}`
+        : "No topic has been read";
+  const value = figure(
+    (totals.lag < 1e7 ? whole : compact)(totals.lag),
+    totals.lag != null && "records",
+  );
   return tile("Lag", lagAge(partitions, clock), value, detail);
 }
 

@@ -5,13 +5,23 @@ import { badge, bar, byId, el, empty, fill, name, table } from "./dom.js";
 import { chance, counted, share, signed } from "./format.js";
 
 const TYPING_MS = 150;
-const MOST_WORDS = 7;
+const MOST_WORDS = 5;
 
 export function startTrying() {
-  answerTyping("title", "classify", "classified", classified,
-    "Its likeliest categories show here, with the words that decided them.");
-  answerTyping("user", "recommend", "recommended", recommended,
-    "The items that they are likeliest to click show here.");
+  answerTyping(
+    "title",
+    "classify",
+    "classified",
+    classified,
+    "Its likeliest categories show here, with the words that decided them.",
+  );
+  answerTyping(
+    "user",
+    "recommend",
+    "recommended",
+    recommended,
+    "The items that they are likeliest to click show here.",
+  );
 }
 
 function answerTyping(inputId, path, outputId, render, hint) {
@@ -33,7 +43,8 @@ function answerTyping(inputId, path, outputId, render, hint) {
 }
 
 function classified({ categories, evidence }) {
-  if (!categories.length) return empty("No product is counted. Send some with `streamer send products FILE`.");
+  if (!categories.length)
+    return empty("No product is counted. Send some with `streamer send products FILE`.");
   const rows = categories.map(({ category, probability }) => [
     [name(category), el("div.words", words(evidence.filter((row) => row.category === category)))],
     bar(probability),
@@ -46,21 +57,34 @@ function classified({ categories, evidence }) {
 }
 
 function words(rows) {
-  const strongest = rows.toSorted((a, b) => Math.abs(b.evidence) - Math.abs(a.evidence)).slice(0, MOST_WORDS);
+  const strongest = rows
+    .toSorted((a, b) => Math.abs(b.evidence) - Math.abs(a.evidence))
+    .slice(0, MOST_WORDS);
   return rows
     .filter((row) => strongest.includes(row))
     .map(({ token, evidence }) =>
-      badge(evidence > 0 ? "ok" : "failing", [name(token.replace(/\$$/, " (last)")), ` ${signed(evidence, 1)}`]),
+      badge(evidence > 0 ? "ok" : "failing", [
+        name(token.replace(/\$$/, " (last)")),
+        ` ${signed(evidence, 1)}`,
+      ]),
     );
 }
 
 function recommended({ user, items }) {
   if (!items.length) {
-    return empty(user ? "This user has already liked every item." : "No interaction is counted. Send some with `streamer send interactions FILE`.");
+    return empty(
+      user
+        ? "This user has already liked every item."
+        : "No interaction is counted. Send some with `streamer send interactions FILE`.",
+    );
   }
   const caption = user
     ? `${counted(user.events, "event")}, ${counted(user.positives, "positive")}. Items that they have liked are left out.`
     : "This user has no events, so these are the items that a new user would get.";
-  const rows = items.map((item) => [name(item.item_id), bar(item.score / items[0].score), chance(item.score)]);
+  const rows = items.map((item) => [
+    name(item.item_id),
+    bar(item.score / items[0].score),
+    chance(item.score),
+  ]);
   return [el("p.muted", caption), table(["Item", "", "Score"], rows)];
 }
