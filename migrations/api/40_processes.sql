@@ -3,7 +3,8 @@
 
 CREATE OR REPLACE VIEW streamer.processes AS
 SELECT role, host, pid, state, state IN ('running', 'failing', 'stuck') AS alive, problem, note,
-       started_at, seen_at, progressed_at, interval_seconds, records, cpu_seconds, service_id
+       started_at, seen_at, progressed_at, interval_seconds, records, cpu_seconds, service_id,
+       topics
 FROM streamer_data.heartbeats, LATERAL (
     SELECT CASE
         WHEN ended AND problem IS NULL THEN 'stopped'
@@ -39,6 +40,7 @@ COMMENT ON COLUMN streamer.processes.records IS 'Records that it has read from K
 COMMENT ON COLUMN streamer.processes.cpu_seconds IS 'Processor time that it has used.';
 COMMENT ON COLUMN streamer.processes.service_id IS
     'The same for the processes of one `consume --processes N`.';
+COMMENT ON COLUMN streamer.processes.topics IS 'The topics that a consumer is set to read.';
 
 -- The process that speaks for each role: a running one, or else the one that ended last. Of
 -- processes that ended together, the one that failed brought the others down.

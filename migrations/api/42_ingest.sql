@@ -23,7 +23,10 @@ SELECT p.source, p.partition, p.lag,
            WHERE (m.source_id, m.partition) = (s.id, p.partition) AND m.end_offset > p.next_offset
        ), interval '0')), 0)::double precision AS wait_seconds,
        p.next_offset, p.updated_at, p.lag_checked_at,
-       coalesce(p.lag_checked_at < now() - interval '30 s', true) AS stale
+       coalesce(p.lag_checked_at < now() - interval '30 s', true) AS stale,
+       coalesce(
+           (SELECT bool_or(p.source = ANY(h.topics)) FROM streamer_data.heartbeats h), true
+       ) AS wanted
 FROM streamer.consumer_progress p
 JOIN streamer_data.sources s ON s.name = p.source AND s.origin = 'topic' AND s.retired_at IS NULL
 WHERE p.origin = 'topic';
@@ -39,6 +42,8 @@ COMMENT ON COLUMN streamer.partition_lag.updated_at IS 'When next_offset last mo
 COMMENT ON COLUMN streamer.partition_lag.lag_checked_at IS 'When the broker was last asked.';
 COMMENT ON COLUMN streamer.partition_lag.stale IS
     'Whether that was over 30 seconds ago, so that the true lag may be higher.';
+COMMENT ON COLUMN streamer.partition_lag.wanted IS
+    'False once no consumer in `processes` is set to read the topic. Its lag is then no failure.';
 
 -- A file has no samples, so all that it counted stands against its recent rejects.
 CREATE OR REPLACE VIEW streamer.source_totals AS

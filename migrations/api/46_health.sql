@@ -59,8 +59,10 @@ FROM (
            min(format('`%s` partition %s', source, partition)) FILTER (
                WHERE wait_seconds > 60 AND coalesce(updated_at < now() - interval '60 s', true)
            ) AS stalled
-    FROM streamer.partition_lag
-) AS facts, LATERAL (
+    FROM streamer.partition_lag WHERE wanted
+) AS facts, (
+    SELECT min(source) AS unread FROM streamer.partition_lag WHERE NOT wanted AND lag > 0
+) AS dropped, LATERAL (
     SELECT state, message FROM (VALUES
         (1, lag > 0 AND NOT EXISTS (SELECT FROM streamer.processes WHERE role = 'consumer' AND alive),
             'failing', format(
@@ -77,9 +79,11 @@ FROM (
                      'it was never checked'))),
         (5, wait > '1 min', 'warning', format(
             '%s waiting, some for %s.', records, streamer_data.duration(wait))),
-        (6, lag > 0, 'ok', format('%s on the way.', records)),
-        (7, partitions > 0, 'ok', 'Caught up.'),
-        (8, true, 'ok', 'No topic has been read.')
+        (6, unread IS NOT NULL, 'warning', format(
+            '`%s` has records waiting, but no consumer is set to read it any more.', unread)),
+        (7, lag > 0, 'ok', format('%s on the way.', records)),
+        (8, partitions > 0, 'ok', 'Caught up.'),
+        (9, true, 'ok', 'No topic has been read.')
     ) AS findings (rank, holds, state, message)
     WHERE holds ORDER BY rank LIMIT 1
 ) AS finding;

@@ -18,7 +18,9 @@ CREATE TABLE streamer_data.heartbeats (
     records bigint NOT NULL,
     cpu_seconds double precision NOT NULL,
     problem text,
-    note text
+    note text,
+    -- What a consumer is set to read.
+    topics text[]
 ) WITH (fillfactor = 20);
 
 -- Each topic's totals every five seconds, and how they grew in the `seconds` before.

@@ -23,5 +23,7 @@ def run_consumer(
     with Database.from_settings(settings) as database:
         consumer = Consumer(settings, database, stop_on_signals(), drain)
         consumer.patient = patient
-        with heartbeat(database, "consumer", consumer.journal.vitals, service_id):
+        vitals = consumer.journal.vitals
+        vitals.topics = [topic.name for topic in settings.all_topics()]
+        with heartbeat(database, "consumer", vitals, service_id):
             return consumer.run()

@@ -29,6 +29,7 @@ class Vitals:
     records: int = 0
     problem: str | None = None
     note: str | None = None
+    topics: list[str] | None = None
     progressed_at: float = field(default_factory=time.monotonic)
 
     def progress(self) -> None:
@@ -63,6 +64,7 @@ def heartbeat(
             cpu_seconds=time.process_time(),
             problem=vitals.problem,
             note=vitals.note,
+            topics=vitals.topics,
         )
         try:
             write_beat(database, now)

@@ -24,6 +24,7 @@ class Beat(NamedTuple):
     cpu_seconds: float
     problem: str | None
     note: str | None
+    topics: list[str] | None
 
 
 def write_beat(database: Database, beat: Beat) -> None:

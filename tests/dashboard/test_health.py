@@ -100,6 +100,18 @@ def test_lag_fails_with_no_consumer_and_goes_stale_with_no_checks(database, find
     assert findings() == {}
 
 
+def test_a_topic_dropped_from_the_settings_stops_being_a_failure(database, findings, sql):
+    set_end(sql, Feed(database, "old"), 5)
+    with heartbeat(database, "consumer", Vitals(topics=["old"])):
+        pass
+    sql("UPDATE streamer_data.heartbeats SET seen_at = now() - interval '2 h'")
+    assert findings()["lag"].startswith("failing")
+    let_pass(sql, "10 s")
+    with heartbeat(database, "consumer", Vitals(topics=["new"])):
+        pass
+    assert findings()["lag"].startswith("warning: `old` has records waiting")
+
+
 def test_lag_is_judged_by_how_long_records_wait(database, findings, sql):
     feed = Feed(database)
     add_process(sql, "consumer")

@@ -69,7 +69,11 @@ export class Chart {
         y: { range: this.y.range },
       },
       axes: [
-        { ...axis(this.x), size: 26, space: this.x.format ? 56 : 62 },
+        {
+          ...axis(this.x),
+          size: 26,
+          space: this.x.format ? 56 : (_plot, _axis, _low, _high, width) => 50 + width / 16,
+        },
         { ...axis(this.y), size: 48, space: 36 },
       ],
       series: [
@@ -108,6 +112,7 @@ export class Chart {
       const text = el("b", this.y.format(y), line.notes?.get(x));
       return y != null && el("li", swatch(line.colour), line.label, text);
     });
+    this.tip.hidden = !values.some(Boolean);
     const heading = this.x.format ? `${this.x.label} ${this.x.format(x)}` : moment(x);
     fill(this.tip, el("p.muted", heading), el("ul", values));
     const [at, width] = [plot.over.offsetLeft + left, this.tip.offsetWidth];
@@ -148,8 +153,11 @@ function axis({ format, tickFormat = format, label, steps }) {
   };
 }
 
-const aroundTimes = (_plot, first, last) =>
-  last - first < 10 ? [first - 60, last + 60] : [first, last];
+/** A lone point goes in the middle, where uPlot would give it years of room. */
+function aroundTimes({ data: [times] }) {
+  const room = times.at(-1) - times[0] < 10 ? 60 : 0;
+  return [times[0] - room, times.at(-1) + room];
+}
 
 function interpolated(points, x) {
   const after = points.findIndex((point) => point[0] >= x);

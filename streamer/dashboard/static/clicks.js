@@ -59,7 +59,10 @@ function showHistory(history, servingModel, otherwise) {
     points: points(rows, "auc"),
     notes: new Map(rows.map((row) => [row.time, interval(row)])),
   }));
-  const served = history.filter((row) => row.serving);
+  let served = history.filter((row) => row.serving);
+  // A band needs some width, even around the first cycle.
+  if (served.length === 1)
+    served = [-2, 2].map((by) => ({ ...served[0], time: served[0].time + by }));
   const band = served.length > 1 && {
     label: "95% interval of the serving model",
     colour: colourOf(servingModel),

@@ -40,7 +40,7 @@ function verdict({ checks, totals, processes, serving }) {
     ? "Events are flowing"
     : consuming
       ? "Waiting for events"
-      : "No consumer is running";
+      : "Idle, with no consumer running";
   if (warnings.length) return ["warning", headline, warnings];
   const quiet = !flowing && totals.age_seconds != null;
   const trend = { better: "better than usual", steady: "steady", worse: "worse than usual" }[

@@ -5,11 +5,11 @@ SET LOCAL lock_timeout = '2s';
 SET LOCAL synchronous_commit = off;
 INSERT INTO streamer_data.heartbeats (
     id, service_id, role, host, pid, interval_seconds, started_at, seen_at, progressed_at, ended,
-    records, cpu_seconds, problem, note
+    records, cpu_seconds, problem, note, topics
 ) VALUES (
     %(id)s, %(service_id)s, %(role)s, %(host)s, %(pid)s, %(interval_seconds)s, now(), now(),
     now() - make_interval(secs => %(idle_seconds)s), %(ended)s, %(records)s, %(cpu_seconds)s,
-    %(problem)s, %(note)s
+    %(problem)s, %(note)s, %(topics)s
 )
 ON CONFLICT (id) DO UPDATE
 SET seen_at = excluded.seen_at, progressed_at = excluded.progressed_at, ended = excluded.ended,

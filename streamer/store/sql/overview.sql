@@ -13,7 +13,7 @@ ORDER BY array_position('{consumer,lag,rejects,worker,model}'::text[], name);
 -- name: totals
 SELECT now() AS read_at, t.events, t.positives, t.probability AS positive_rate, m.products,
        (SELECT count(*) FROM streamer.category_priors) AS categories, m.vocabulary,
-       (SELECT sum(lag)::bigint FROM streamer.partition_lag) AS lag,
+       (SELECT sum(lag)::bigint FROM streamer.partition_lag WHERE wanted) AS lag,
        (SELECT coalesce(sum(records), 0)::bigint FROM streamer.reject_reasons) AS rejected,
        (SELECT extract(epoch FROM now() - max(updated_at))::float8 FROM streamer.source_totals
         WHERE counted > 0) AS age_seconds,
@@ -39,7 +39,7 @@ FROM streamer.source_totals GROUP BY origin, 1 ORDER BY origin DESC, 1;
 -- name: partitions
 SELECT source, partition, next_offset, lag, wait_seconds, stale,
        extract(epoch FROM now() - lag_checked_at)::float8 AS age_seconds
-FROM streamer.partition_lag ORDER BY source, partition;
+FROM streamer.partition_lag WHERE wanted ORDER BY source, partition;
 
 -- name: reject_reasons
 SELECT source, reason, records, recent,
