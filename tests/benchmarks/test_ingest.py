@@ -1,5 +1,6 @@
 """The ingest benchmark's own checks and arithmetic."""
 
+import json
 import os
 import sys
 
@@ -7,9 +8,12 @@ import polars as pl
 import psutil
 import pytest
 
+from ops.benchmarks.ingest.installs import PROGRAMS
 from ops.benchmarks.ingest.processes import Program
+from ops.benchmarks.ingest.recording import record
 from ops.benchmarks.ingest.summary import START_UP, medians, summarise
-from ops.benchmarks.ingest.workloads import FailedRunError, check_counts, tally
+from ops.benchmarks.ingest.systems import TABLES
+from ops.benchmarks.ingest.workloads import FailedRunError, ads, check_counts, tally
 from tests.support.commands import eventually
 from tests.support.postgres import query
 
@@ -54,6 +58,17 @@ def test_counts_with_the_right_totals_on_the_wrong_users_fail(empty_database_url
     query(url, "UPDATE counts SET positives = 1 - positives")
     with pytest.raises(FailedRunError, match="wrong user counts"):
         check_counts(url, tables, expected)
+
+
+def test_repeating_a_recording_counts_the_events_again(database_url, sql, tmp_path):
+    events, recording = ads(2000), tmp_path / "recording"
+    record(events, database_url, recording)
+    job = json.dumps({"database": {"dsn": database_url}, "recording": str(recording)})
+    command = [sys.executable, str(PROGRAMS / "replay.py")]
+    with Program(command, os.environ | {"BENCHMARK_JOB": job}, tmp_path) as program:
+        program.wait(60)
+    check_counts(database_url, TABLES["streamer"], tally(pl.concat([events, events])))
+    assert sql("SELECT count(*) FROM streamer_data.history") == [(4000,)]
 
 
 def test_a_run_out_of_time_ends_with_its_children(tmp_path):

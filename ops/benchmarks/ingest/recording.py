@@ -21,8 +21,8 @@ def record(events: pl.DataFrame, database_url: str, path: Path) -> None:
     """Write the events to a migrated scratch database, and what that took to `path`."""
     time_us = pl.col("time") * 1000 if "time" in events else pl.lit(1_735_689_600_000_000)
     rows = events.select(
-        "user",
-        "item",
+        user_id="user",
+        item_id="item",
         kind=pl.col("clicked").cast(pl.Int8),
         time_us=time_us,
         source_id=1,

@@ -61,10 +61,13 @@ class Backlog:
 
 
 def measure(
-    servers: Servers, name: str, flags: argparse.Namespace, keep: Callable[[Run], None]
+    servers: Servers,
+    name: str,
+    systems: list[str],
+    flags: argparse.Namespace,
+    keep: Callable[[Run], None],
 ) -> None:
     """Run the systems in turn on one workload, round after round."""
-    systems = _systems(flags, name)
     events = ads(_START_UP_EVENTS) if name == START_UP else workload(name, flags.scale, flags.data)
     sizes = {s: min(events.height, SYSTEMS[s].most_events or events.height) for s in systems}
     say(f"{name}: filling a topic with {max(sizes.values()):,} events")
@@ -132,7 +135,9 @@ def main() -> None:
         SYSTEMS[system].install()
     with open_servers() as servers:
         for name in names:
-            measure(servers, name, flags, keep)
+            broken = {r["system"] for r in runs if r["workload"] == START_UP and "failure" in r}
+            if systems := [system for system in _systems(flags, name) if system not in broken]:
+                measure(servers, name, systems, flags, keep)
     print(summarise(runs))
     sys.exit(any("failure" in run for run in runs))
 
