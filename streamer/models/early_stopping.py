@@ -16,7 +16,7 @@ _MOST_EVENTS = 1_000_000
 _PASSES_PER_CHECK = 5
 _MOST_PASSES = 80
 # EM idles on a plateau before the communities part, so one bad check does not end it.
-_PATIENCE_PASSES = 20
+_PATIENCE_PASSES = 40
 # A smaller gain, as a share of the error, does not pay for more passes.
 _WORTHWHILE = 1e-4
 

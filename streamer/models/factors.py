@@ -63,6 +63,12 @@ class Factors:
             user.start_from_exposure(self._random)
         for done in range(_RESUMED_PASSES if resumed else self._passes):
             warm = resumed or done >= _WARM_UP_PASSES
+            if not resumed and done == _WARM_UP_PASSES:
+                # A taste that is smeared over all columns would keep them all alive.
+                factors = item.mean[:, _FACTORS:]
+                axes = np.linalg.eigh(factors.T @ factors)[1]
+                user.rotate(axes)
+                item.rotate(axes)
             item.update(events.by_item, user, warm)
             user.update(events.by_user, item, warm)
         self._fitted_events = len(events)
@@ -136,6 +142,11 @@ class _Side:
         self._slopes[_EXPOSURE:, _FACTORS:] = _START_SLOPE * np.eye(self.width - _FACTORS)
         factors += _START_SLOPE * self._features[:, _EXPOSURE:]
         factors += 0.1 * random.standard_normal(factors.shape, np.float32)
+
+    def rotate(self, axes: Matrix) -> None:
+        """Turning both sides alike changes no score."""
+        self.mean[:, _FACTORS:] = self.mean[:, _FACTORS:] @ axes
+        self._slopes[:, _FACTORS:] = self._slopes[:, _FACTORS:] @ axes
 
     def update(self, groups: Groups, other: "_Side", warm: bool) -> None:
         parts = groups.in_parts(lambda first, end: self._update_rows(groups, other, first, end))

@@ -26,14 +26,19 @@ _RESUMED_SHARE_OF_PASSES = 0.2
 
 
 class _Setting(NamedTuple):
-    """The priors' strengths are multiples of those that `smoothed` fits."""
+    """The priors' strengths are multiples of those that `smoothed` fits, up to a cap.
+
+    Users whose rates are all alike give `smoothed` a huge prior, and may still differ in taste.
+    The cap is on strength times the variance of one event.
+    """
 
     user_prior: float
     item_prior: float
+    cap: float
     tempering: float
 
 
-_SETTINGS = (_Setting(0.25, 0.5, 1.0), _Setting(1.0, 1.0, 1.0), _Setting(0.1, 0.5, 0.97))
+_SETTINGS = (_Setting(0.25, 0.5, 2, 1), _Setting(1, 1, np.inf, 1), _Setting(0.1, 0.5, 2, 0.97))
 
 
 class Plsa:
@@ -112,10 +117,11 @@ def _priors(events: Events, communities: int, setting: _Setting) -> Priors:
     for _ in range(20):
         rates = expit(item.overall_log_odds + shifts)
         shifts -= (rates.mean() - expit(item.overall_log_odds)) / (rates * (1 - rates)).mean()
+    strongest = setting.cap * float(2 + 2 * np.cosh(item.overall_log_odds))
     return Priors(
         expit(item.overall_log_odds + item.log_lifts[:, None] + shifts).astype(np.float32),
-        setting.user_prior * fit_strength(events.user_tally),
-        setting.item_prior * item.strength,
+        setting.user_prior * min(fit_strength(events.user_tally), strongest),
+        setting.item_prior * min(item.strength, strongest),
     )
 
 

@@ -11,7 +11,7 @@ from streamer.models.rates import Shrunk
 from streamer.models.weights import Parameters, Weights
 
 _PASSES = 60
-_TEMPERINGS = (0.99, 0.97, 0.94, 0.9)
+_TEMPERINGS = (1.0, 0.98, 0.95, 0.9)
 
 
 class PlainPlsa:
