@@ -12,12 +12,16 @@ import atheris
 
 with atheris.instrument_imports(include=["streamer.events"]):
     import streamer.events.avro
+    import streamer.events.columns
     import streamer.events.decoder
-    import streamer.events.protobuf  # noqa: F401
+    import streamer.events.protobuf
 
 from streamer.records import MAX_ID_BYTES
-from tests.events.decoding import GOOD, MANY, decoder, results
+from tests.events.decoding import GOOD, decoder, results
 from tests.events.registry import StandInRegistry, avro_record, message_class, proto_fields
+
+# Short runs are quicker, so they too are made to go a column at a time.
+RUN_RECORDS = streamer.events.columns._FEW_ROWS = 8
 
 EVENT = GOOD | {"rating": 4.5, "type": "click", "time": "2024-01-31T14:05:00.5+01:00", "id": 7}
 NESTED = {"a": {"b": [{"k": "u", "v": 1}], "c": "i"}, "event": "tap"}
@@ -57,7 +61,7 @@ def check(data, topics, registry):
     # whole, and one that has seen the fields parses it into a struct.
     fresh = running if "format" in options else decoder(registry=registry, **options)
     [alone] = results(fresh, [value], [key])
-    size = 2 if options.get("kind") else MANY
+    size = 1 if options.get("kind") else RUN_RECORDS
     *others, amid, last = results(running, [good] * size + [value, good], [key] * (size + 2))
     assert amid == alone, (amid, alone)
     assert others == [last] * size
@@ -73,7 +77,10 @@ def main():
             topics.append((options, good, decoder(registry=registry, **options)))
             body = good[5:] if "format" in options else good
             Path(corpus, str(index)).write_bytes(bytes([index]) + b'{"id": 1}\n' + body)
-        atheris.Setup([*sys.argv, corpus], lambda data: check(data, topics, registry))
+        atheris.Setup(
+            [*sys.argv, "-len_control=0", "-max_len=400", corpus],
+            lambda data: check(data, topics, registry),
+        )
         atheris.Fuzz()
 
 
