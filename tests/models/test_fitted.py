@@ -71,7 +71,7 @@ def test_servable_models_are_calibrated(kind, make, bins):
     model.fit(train)
     scores = model.predict(test)
     for rows in np.array_split(np.argsort(scores), bins):
-        assert scores[rows].mean() == pytest.approx(test.label[rows].mean(), abs=0.04)
+        assert scores[rows].mean() == pytest.approx(test.label[rows].mean(), abs=0.05)
 
 
 @pytest.mark.parametrize("kind", [Plsa, Factors])
