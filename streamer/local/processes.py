@@ -4,6 +4,7 @@ import ctypes
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -13,6 +14,7 @@ from streamer.errors import UnavailableError
 # -P: a folder named `streamer` in the current directory must not stand in for the package.
 PYTHON = [sys.executable, "-P"]
 _PR_SET_PDEATHSIG = 1
+_TIDYING_SECONDS = 10
 
 
 def ends_with_parent(number: int = signal.SIGTERM) -> Callable[[], object] | None:
@@ -57,16 +59,20 @@ def finish(process: subprocess.Popen[bytes], seconds: float) -> None:
 
 @contextmanager
 def until_interrupted() -> Iterator[None]:
-    """Leave the block quietly on Ctrl-C, SIGTERM or a closed terminal, undisturbed by a second."""
+    """Leave the block quietly on Ctrl-C, SIGTERM or a closed terminal."""
     numbers = [signal.SIGINT, signal.SIGTERM]
     # Under nohup, a closed terminal means nothing.
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
 
+    deaf_until = 0.0
+
     def interrupt(*_: object) -> None:
-        for number in numbers:
-            signal.signal(number, lambda *_: None)
-        raise KeyboardInterrupt
+        # A second signal soon after the first must not cut the tidying short.
+        nonlocal deaf_until
+        if time.monotonic() >= deaf_until:
+            deaf_until = time.monotonic() + _TIDYING_SECONDS
+            raise KeyboardInterrupt
 
     for number in numbers:
         signal.signal(number, interrupt)
