@@ -101,12 +101,12 @@ def consume(settings, database):
 
 
 def timed(count, expected):
-    """Seconds to count into an empty database, whose counts must then be the expected ones."""
+    """Wall and processor seconds to count into an empty database, which is then checked."""
     with new_database(os.environ["STREAMER_DATABASE_URL"]) as url, Database(url) as database:
         migrate(database, Settings())
-        start = time.perf_counter()
+        start = np.array([time.perf_counter(), time.process_time()])
         count(database)
-        seconds = time.perf_counter() - start
+        seconds = np.array([time.perf_counter(), time.process_time()]) - start
         for name, rows in expected.items():
             stored = query(
                 url, f"SELECT {name}_id, events, positives FROM streamer.{name}_probabilities"
@@ -150,17 +150,18 @@ def main():
         for _ in range(arguments.repeats):
             for name, job in jobs.items():
                 seconds[name].append(timed(job, expected))
-    rates = {name: len(events) / statistics.median(seconds[name]) for name in jobs}
+    rates = {name: len(events) / np.median(seconds[name], axis=0) for name in jobs}
     print_table(
-        ("format", "events/s", "of plain JSON", "decoder alone, events/s"),
+        ("format", "events/s", "of plain JSON", "events/CPU s", "decoder alone, events/CPU s"),
         [
             (
                 name,
-                f"{rate:,.0f}",
-                f"{rate / rates['plain JSON']:.0%}",
+                f"{wall:,.0f}",
+                f"{wall / rates['plain JSON'][0]:.0%}",
+                f"{processor:,.0f}",
                 f"{decoding[name]:,.0f}" if name in decoding else "",
             )
-            for name, rate in rates.items()
+            for name, (wall, processor) in rates.items()
         ],
     )
     print("Every run gave the same counts as NumPy.")

@@ -19,6 +19,9 @@ from streamer.records import MAX_NESTING
 
 _MISMATCH = "the record does not match its Avro schema"
 _MAX_DECIMAL_BYTES = 64
+# No Avro field can have this name.
+_MARK = " mark"
+_MARK_BYTES = 8
 
 
 def _read_decimal(data: bytes, schema: dict[str, Any], _: object) -> object:
@@ -48,29 +51,31 @@ class AvroCodec:
                 fastavro.parse_schema(_load(text), named)
             own = fastavro.parse_schema(_load(schema.text), named, _write_hint=False)
             _is_empty(own, named, {}, 0)
-            root = own["name"] if isinstance(own, dict) and own.get("name") in named else own
-            # Reading many records in one call is quicker. The mark shows that each ended in place.
-            prefix = {"type": "fixed", "name": "StreamerWirePrefix", "size": PREFIX_BYTES}
-            framed = _record("Framed", {"prefix": prefix, "value": root, "mark": "double"})
-            batch = _record("Batch", {"all": {"type": "array", "items": framed}})
-            self._batch = fastavro.parse_schema(batch, named)
+            own = named.get(own, own) if isinstance(own, str) else own
+            self._is_record = isinstance(own, dict) and own["type"] == "record"
+            fields = own["fields"] if self._is_record else [{"name": "value", "type": own}]
+            self._batch = _batch_schema(fields, named)
         except BadValueError:
             raise
         except Exception:
             raise BadValueError("the record's Avro schema is not valid") from None
-        self._mark = 1 + secrets.randbits(52) / 2**52
-        self._mark_bytes = _encode("double", self._mark)
+        self._names = {field["name"] for field in fields}
+        self._head = head
+        self._mark = secrets.token_bytes(_MARK_BYTES)
 
     def read(self, values: Sequence[bytes], paths: list[FieldPath]) -> Table:
         table = Table(len(values))
         documents = self._parse_good(values, 0, table.faults)
-        table.columns = {
-            path: column for path in paths if (column := pick_column(documents, path)) is not None
-        }
+        for path in paths:
+            if path[0] in self._names and (column := pick_column(documents, path)) is not None:
+                table.columns[path] = column
         return table
 
     def document(self, value: bytes) -> object:
-        return self._parse([value])[0]
+        [document] = self._parse([value])
+        if self._is_record:
+            del document[_MARK]
+        return document
 
     def _parse_good(
         self, values: Sequence[bytes], first_row: int, faults: dict[int, str]
@@ -91,16 +96,26 @@ class AvroCodec:
             )
         ]
 
-    def _parse(self, values: Sequence[bytes]) -> list[object]:
-        body = _encode("long", len(values)) + self._mark_bytes.join([*values, b"\0"])
+    def _parse(self, values: Sequence[bytes]) -> list[Any]:
+        """One call for many records is much quicker than one for each.
+
+        They are read as an array, each with one more field: a random mark and the next record's
+        head. A record that does not end exactly where it should misses the mark.
+        """
+        records = self._mark.join([*values, self._head])[PREFIX_BYTES:]
+        body = io.BytesIO()
+        fastavro.schemaless_writer(body, "long", len(values))
+        body.write(records + b"\0")
+        body.seek(0)
         try:
-            batch: Any = fastavro.schemaless_reader(io.BytesIO(body), self._batch, None)
+            batch: Any = fastavro.schemaless_reader(body, self._batch, None)
         # Bad bytes raise whatever the reading happened to run into.
         except Exception:
             raise BadValueError(_MISMATCH) from None
-        if list(map(itemgetter("mark"), batch["all"])) != [self._mark] * len(values):
+        documents: list[Any] = batch["all"]
+        if list(map(itemgetter(_MARK), documents)) != [self._mark + self._head] * len(values):
             raise BadValueError(_MISMATCH)
-        return list(map(itemgetter("value"), batch["all"]))
+        return documents if self._is_record else [document["value"] for document in documents]
 
 
 AVRO = Format("AVRO", lambda value: value[:PREFIX_BYTES], AvroCodec)
@@ -117,15 +132,13 @@ def _load(text: str) -> Any:
     return json.loads(text, object_hook=relabel)
 
 
-def _encode(schema: str, value: object) -> bytes:
-    buffer = io.BytesIO()
-    fastavro.schemaless_writer(buffer, schema, value)
-    return buffer.getvalue()
-
-
-def _record(name: str, fields: dict[str, object]) -> dict[str, object]:
-    listed = [{"name": field, "type": kind} for field, kind in fields.items()]
-    return {"type": "record", "name": f"StreamerWire{name}", "fields": listed}
+def _batch_schema(fields: list[Any], named: dict[str, Any]) -> Any:
+    """Already in parsed form, since fastavro refuses to parse a named type twice."""
+    mark = {"name": _MARK, "type": {"type": "fixed", "size": _MARK_BYTES + PREFIX_BYTES}}
+    marked = {"type": "record", "name": "Marked", "fields": [*fields, mark]}
+    batch = {"type": "record", "name": "StreamerBatch", "fields": []}
+    parsed: Any = fastavro.parse_schema(batch, named)
+    return parsed | {"fields": [{"name": "all", "type": {"type": "array", "items": marked}}]}
 
 
 def _is_empty(node: Any, named: dict[str, Any], known: dict[str, bool], level: int) -> bool:

@@ -70,15 +70,19 @@ def test_avro_references_and_debezium_keys(registry):
     registry.client.register_schema("shop/row", Schema(json.dumps(row), "AVRO"))
     envelope = avro_record(op="string", before=["null", "shop.Row"], after=["null", "shop.Row"])
     value = registry.avro(envelope, [SchemaReference("shop.Row", "shop/row", 1)])
-    key = registry.avro(avro_record("Key", id="int"))({"id": 1})
+    keys = [
+        registry.avro(avro_record("Key", sku="int"))({"sku": 1}),
+        registry.avro({"type": "long"})(1),
+    ]
     product = {"id": 1, "title": "t", "category": "c"}
     values = [
         value({"op": "c", "before": None, "after": product}),
         value({"op": "d", "before": product, "after": None}),
         None,
+        None,
     ]
-    found = results(decoder("products", registry, format="avro", debezium=True), values, [key] * 3)
-    assert found == [("1", "t", "", "c", None), *[("1", "", "", None, None)] * 2]
+    found = results(decoder("products", registry, format="avro", debezium=True), values, keys * 2)
+    assert found == [("1", "t", "", "c", None), *[("1", "", "", None, None)] * 3]
 
 
 @pytest.mark.parametrize(
