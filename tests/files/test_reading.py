@@ -162,6 +162,16 @@ def test_a_bad_row_costs_only_itself():
     assert all(cause in bad[line] for line, cause in causes.items())
 
 
+def test_an_empty_last_column_hides_no_shifted_row():
+    good, bad = read("title,category,note\nhat,Hats,\ncap,Hats,\nred, big,Shoes,\n", "products")
+    assert (len(good), list(bad)) == (2, [4])
+
+
+def test_a_mostly_empty_last_column_needs_no_header():
+    good, bad = read("u,i,5,\nv,i,5,\nw,i,5,1700000000\n", **POSITIONS)
+    assert ([row[3] for row in good], bad) == ([None, None, 1_700_000_000_000_000], {})
+
+
 def test_a_first_row_of_data_is_not_taken_for_a_header():
     assert len(read("u,i,click\nv,i,impression\n", user="1", item="2", type="3")[0]) == 2
     assert len(read("shoe,Shoes\nhat,Hats\n", "products", title="1", category="2")[0]) == 2

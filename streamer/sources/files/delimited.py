@@ -82,7 +82,7 @@ class DelimitedRows:
         rows: list[list[str]] = []
         faults = {}
         for start, end, cells in self._split(block, lines):
-            if isinstance(cells, list) and len(cells) > width and "".join(cells[width:]).strip():
+            if isinstance(cells, list) and len(cells) > width and self._layout.too_wide(cells):
                 cells = _TOO_WIDE
             if isinstance(cells, str):
                 faults[len(rows)] = Fault(cells, "\n".join(block[start:end]).encode())

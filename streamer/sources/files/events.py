@@ -54,7 +54,7 @@ class EventFile:
         self.columns = self._choose(known)
         first = next(rows.chunks(self.columns), None)
         if first is None:
-            raise InputError("The file has a header but no rows.")
+            raise InputError("The file has a header but no rows: export it again.")
         self.notes = rows.notes + _warnings(first)
         self._date_order = options.date_order
         if "time" in self.columns and not self._date_order:

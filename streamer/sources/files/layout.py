@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from statistics import multimode
+from typing import Any, NamedTuple
 
 from streamer.errors import InputError
 from streamer.records import MAX_RECORD_BYTES
@@ -58,10 +59,19 @@ class Layout:
     names: list[str]
     # Lines before the first row, the header's included. 0 where there is no header.
     skipped_lines: int
+    # Set where the last column may be empty, so that a shifted row may end in an empty cell too.
+    max_cells: int | None = None
+
+    def too_wide(self, cells: list[str]) -> bool:
+        overflows = self.max_cells is not None and len(cells) > self.max_cells
+        return bool("".join(cells[0 if overflows else len(self.names) :]).strip(SPACES))
 
 
-# A row's cells, and the number of its last line.
-_Row = tuple[list[str], int]
+class _Row(NamedTuple):
+    # Without the empty cells at the end, which `size` includes.
+    cells: list[str]
+    size: int
+    last_line: int
 
 
 def find_layout(
@@ -81,7 +91,7 @@ def find_layout(
         least = min(2, _usual_width(rows)[1]) if enough > 1 else 1
         scores = [
             (score(cells), -index)
-            for index, (cells, _) in enumerate(rows[:_HEADER_WITHIN_ROWS])
+            for index, (cells, *_) in enumerate(rows[:_HEADER_WITHIN_ROWS])
             if len(cells) >= least
         ]
         best = max(scores, default=(0, 0))
@@ -91,45 +101,48 @@ def find_layout(
         count, width = _usual_width(tables[dialect])
         header_score, index = best_header(dialect)
         # Without its real delimiter a header is one cell, which names one field at most.
-        split = header_score > 0 and len(tables[dialect][-index][0]) > 1
+        split = header_score > 0 and len(tables[dialect][-index].cells) > 1
         return split, header_score, width > 1 and not header_score, count, width
 
     dialect = max(tables, key=merit)
     rows = tables[dialect]
     if not rows:
         return Layout(dialect, [], 0)
-    width = _usual_width(rows)[1]
+    width, size = _usual_width(rows)[1], max(multimode(row.size for row in rows))
     header_score, index = best_header(dialect)
     if not header_score:
-        index = -next(i for i, (cells, _) in enumerate(rows) if len(cells) >= width)
+        index = -next(i for i, (cells, *_) in enumerate(rows) if len(cells) >= width)
         if not (_heads_numbers(rows[-index:]) if options.header is None else options.header):
-            return Layout(dialect, [""] * width, 0)
-    names, last_line = rows[-index]
-    return Layout(dialect, [name.strip() for name in names], last_line)
+            return Layout(dialect, [""] * size, 0)
+    names, _, last_line = rows[-index]
+    sparse = any(len(row.cells) < len(names) <= row.size for row in rows[1 - index :])
+    max_cells = max(size, len(names)) if sparse else None
+    return Layout(dialect, [name.strip() for name in names], last_line, max_cells)
 
 
 def _rows(sample: list[str], dialect: Dialect) -> list[_Row]:
-    """The rows that are not empty, without the empty cells at their ends."""
+    """The rows that are not empty."""
     reader = dialect.reader(f"{line}\n" for line in sample)
     try:
-        rows = [(cells, reader.line_num) for cells in reader]
+        rows = [_Row(cells, len(cells), reader.line_num) for cells in reader]
     except csv.Error:
-        rows = [(dialect.cells(line), number) for number, line in enumerate(sample, 1)]
-    for cells, _ in rows:
+        lines = enumerate(map(dialect.cells, sample), 1)
+        rows = [_Row(cells, len(cells), number) for number, cells in lines]
+    for cells, *_ in rows:
         while cells and not cells[-1].strip(SPACES):
             cells.pop()
-    return [row for row in rows if row[0]]
+    return [row for row in rows if row.cells]
 
 
 def _usual_width(rows: list[_Row]) -> tuple[int, int]:
     """How many rows have the commonest width, and that width."""
-    widths = Counter(len(cells) for cells, _ in rows)
+    widths = Counter(len(row.cells) for row in rows)
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
 def _heads_numbers(rows: list[_Row]) -> bool:
     """Whether the first row has no digit while some column holds only numbers below it."""
-    first, *others = (cells for cells, _ in rows)
+    first, *others = (row.cells for row in rows)
     if not others or any(re.search("[0-9]", cell) or _NUMBER.fullmatch(cell) for cell in first):
         return False
     columns = zip(*(cells for cells in others if len(cells) == len(first)), strict=True)
