@@ -83,6 +83,8 @@ class Consumer:
                 cwd=self.log.parent,
                 stdout=log,
                 stderr=log,
+                # In our group, a frozen process could draw a SIGHUP when the starting shell ends.
+                process_group=0,
                 preexec_fn=ends_with_parent(signal.SIGKILL),
             )
 
