@@ -2,6 +2,7 @@
 
 import random
 import signal
+from contextlib import closing
 
 import psutil
 import pytest
@@ -73,6 +74,25 @@ def test_aborted_records_do_not_count_and_leave_no_lag(broker, cli, sql):
     assert sql("SELECT max(next_offset), sum(lag) FROM streamer.consumer_progress") == [(7, 0)]
     assert sql("SELECT * FROM streamer.category_priors") == []
     producer.abort_transaction(60)
+
+
+def test_a_compacted_topic_with_holes_is_counted_whole(broker, cli, sql):
+    eager = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
+    topic, producer = broker.create(config=eager), broker.producer()
+    for offset, key in enumerate("abbbbbccccd"):
+        # Only closed segments are compacted, and a later timestamp closes one.
+        stamp = 1_700_000_000_000 + offset * 1000
+        broker.send(topic, [click(str(offset))], producer, key=key, timestamp=stamp)
+
+    def offsets_left():
+        tool = Consumer(broker.config | {"group.id": topic})
+        tool.assign([TopicPartition(topic, 0, 0)])
+        with closing(tool):
+            return [message.offset() for message in tool.consume(20, 1)]
+
+    eventually(offsets_left, [0, 5, 9, 10])
+    cli("consume", "--drain", interactions_topic=topic)
+    assert set(stored_counts(sql)[0]) == {"0", "5", "9", "10"}
 
 
 def test_a_killed_consumer_loses_and_doubles_nothing(broker, spawn, cli, sql):
