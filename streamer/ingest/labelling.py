@@ -49,7 +49,7 @@ def label_file(
             " FILE` first."
         )
     if state.tunable and not state.tuned:
-        report.notes.append("Probabilities are not calibrated yet: run `streamer work --once`.")
+        report.notes.append("Probabilities lean high until `streamer work` has tuned the model.")
     with open_rows(path, options, _HEADER, required=["title"]) as rows:
         columns = choose_columns(rows.names, _COPIED, options.given(), required=["title"])
         report.notes += [f"Titles: {describe(rows.names, columns['title'])}.", *rows.notes]

@@ -1,4 +1,5 @@
 import math
+import uuid
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from streamer.config.settings import Settings
 from streamer.demo.catalogue import catalogue
+from streamer.store.grants import add_reader
 from streamer.store.migrate import migrate
 from streamer.worker.categories import run_cycle
 from tests.support.products import add, rebuilt_scores, stored, tokens_of
@@ -138,3 +140,22 @@ def test_candidates_find_a_title_made_of_common_words(database, sql):
     titles = ["red wool", "wool sock", "sock red"] * 1500 + ["red wool sock"]
     add(database, [(f"p{n}", title, "Socks") for n, title in enumerate(titles)])
     assert sql("SELECT product_id FROM streamer.candidates('red wool sock', 1)") == [("p4500",)]
+
+
+def test_a_reader_gets_the_same_answers_in_any_session(database, sql, any_model):
+    calls = [
+        "SELECT * FROM streamer.classify('Nokia 4G')",
+        "SELECT * FROM streamer.explain('Nokia 4G')",
+        "SELECT * FROM streamer.candidates('Nokia 4G')",
+        "SELECT * FROM streamer.top_words('Phones')",
+        "SELECT * FROM streamer.word_weights WHERE word = 'nokia'",
+    ]
+    role = f"reader_{uuid.uuid4().hex}"
+    sql(f"CREATE ROLE {role}")
+    try:
+        with database.transaction() as connection:
+            add_reader(connection, role)
+        session = f"SET ROLE {role}; SET search_path = ''; SET transaction_read_only = on;"
+        assert [sql(session + call) for call in calls] == [sql(call) for call in calls]
+    finally:
+        sql(f"DROP OWNED BY {role}; DROP ROLE {role}")
