@@ -6,6 +6,7 @@ from typing import cast
 from streamer.config.paths import FieldPath
 from streamer.config.topics import Topic
 from streamer.events.documents import Reader
+from streamer.events.frames import FrameValues
 from streamer.events.interactions import Interactions
 from streamer.events.json_reader import JsonReader
 from streamer.events.nesting import TOO_DEEP, too_deep
@@ -29,9 +30,13 @@ class Decoder:
         """Bad bytes are rejected, never raised. Only a schema registry that is down raises."""
         if not records.values:
             return Decoded()
-        values, faults = within_limits(records.values, isinstance(self.reader, JsonReader))
-        table = self.reader.read(values)
-        table.faults |= faults | dict(records.faults)
+        if isinstance(records.values, FrameValues):
+            table = records.values.table()
+        else:
+            values, faults = within_limits(records.values, isinstance(self.reader, JsonReader))
+            table = self.reader.read(values)
+            table.faults |= faults
+        table.faults |= records.faults
         return self._meaning.decode(records, table, self.reader)
 
 

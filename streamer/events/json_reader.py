@@ -6,7 +6,7 @@ struct is parsed whole, which is slower, gives the same values, and finds the ca
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
 from operator import attrgetter
 from typing import Any
@@ -43,7 +43,7 @@ class JsonReader:
     def read(self, values: Sequence[bytes]) -> Table:
         table = Table(len(values))
         structs: list[Any] = []
-        misfits: dict[int, list[object]] = {}
+        misfits: dict[int, dict[FieldPath, object]] = {}
         remaining = iter(values)
         while len(structs) < len(values):
             try:
@@ -56,11 +56,10 @@ class JsonReader:
                         misfits[row] = self._read_whole(values[row])
                     except BadValueError as error:
                         table.faults[row] = str(error)
-        for index, path in enumerate(self._paths):
-            if path[0] in self._seen:
-                table.columns[path] = column = _column(structs, path, self._paths)
-                for row, picked in misfits.items():
-                    column[row] = picked[index]
+        table.columns = dict(_columns(structs, [p for p in self._paths if p[0] in self._seen]))
+        for row, picked in misfits.items():
+            for path, column in table.columns.items():
+                column[row] = picked[path]
         return table
 
     def document(self, value: bytes) -> object:
@@ -77,7 +76,7 @@ class JsonReader:
             return struct
         return None
 
-    def _read_whole(self, value: bytes) -> list[object]:
+    def _read_whole(self, value: bytes) -> dict[FieldPath, object]:
         document = self.document(value)
         if not isinstance(document, dict):
             raise BadValueError("the record is not a JSON object")
@@ -85,7 +84,7 @@ class JsonReader:
         if not names <= self._seen:
             self._seen |= names
             self._parsers = self._build_parsers()
-        return [pick(document, path) for path in self._paths]
+        return {path: pick(document, path) for path in self._paths}
 
     def _build_parsers(self) -> list[Parse]:
         types = {
@@ -174,13 +173,16 @@ def _field_types(paths: list[FieldPath]) -> dict[str, Any]:
     return types
 
 
-def _column(structs: list[Any], path: FieldPath, paths: list[FieldPath]) -> Column:
-    attribute = _attribute(path[0])
-    try:
-        values = list(map(attrgetter(attribute), structs))
-    except AttributeError:
-        values = list(map(getattr, structs, repeat(attribute), repeat(None)))
-    tails = _tails(paths, path[0])
-    if _is_object(tails):
-        return _column(values, path[1:], tails)
-    return [pick(value, path[1:]) for value in values] if any(tails) else values
+def _columns(structs: list[Any], paths: list[FieldPath]) -> Iterator[tuple[FieldPath, Column]]:
+    for name in {path[0] for path in paths}:
+        try:
+            values = list(map(attrgetter(_attribute(name)), structs))
+        except AttributeError:
+            values = list(map(getattr, structs, repeat(_attribute(name)), repeat(None)))
+        tails = _tails(paths, name)
+        if _is_object(tails):
+            yield from (((name, *tail), column) for tail, column in _columns(values, tails))
+        elif any(tails):
+            yield from (((name, *tail), [pick(value, tail) for value in values]) for tail in tails)
+        else:
+            yield (name,), values

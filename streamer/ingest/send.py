@@ -12,10 +12,11 @@ from streamer.config.settings import Settings
 from streamer.config.topics import SourceKind, Topic
 from streamer.errors import SettingsError
 from streamer.events.decoder import Decoder
+from streamer.events.frames import json_lines
 from streamer.events.values import EPOCH_UNITS_US, as_datetime
 from streamer.ingest.file_report import FileReport, require_a_good_row
 from streamer.records import Kind, Product, Records
-from streamer.sources.files.events import json_lines, open_events
+from streamer.sources.files.events import open_events
 from streamer.sources.files.options import FileOptions
 from streamer.sources.producer import Producer
 

@@ -1,7 +1,6 @@
 """A file's rows as the plain JSON records that a topic would hold."""
 
-import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from streamer.config.topics import FIELDS, OUTCOMES, SourceKind
 from streamer.errors import InputError
+from streamer.events.frames import FrameValues
 from streamer.records import Records
 from streamer.sources.files import dates
 from streamer.sources.files.json_lines import JsonRows
@@ -78,14 +78,9 @@ class EventFile:
     def runs(self, source_id: int = 0, start: int = FIRST_LINE) -> Iterator[Records]:
         """The rows from line `start` on. Their offsets are their line numbers."""
         for lines, values, faults in self._blocks(start):
-            skipped = int(lines.searchsorted(start))
-            if skipped < len(lines):
-                end = int(lines[-1]) + 1
-                faults = {row - skipped: why for row, why in faults.items() if row >= skipped}
-                yield Records(
-                    source_id, 0, start, end, lines[skipped:], values[skipped:], faults=faults
-                )
-                start = end
+            end = int(lines[-1]) + 1
+            yield Records(source_id, 0, start, end, lines, values, faults=faults)
+            start = end
 
     def _choose(self, known: Names) -> dict[str, int]:
         names, given = self.rows.names, self._options.given()
@@ -113,19 +108,25 @@ class EventFile:
 
     def _blocks(
         self, start: int
-    ) -> Iterator[tuple[NDArray[np.int64], list[bytes], dict[int, str]]]:
+    ) -> Iterator[tuple[NDArray[np.int64], Sequence[bytes], dict[int, str]]]:
         if self._verbatim and isinstance(self.rows, JsonRows):
             for lines, values in self.rows.lines():
                 self.progress = self.rows.file.progress
-                yield lines, values, {}
+                if (done := int(lines.searchsorted(start))) < len(lines):
+                    yield lines[done:], values[done:], {}
             return
         for chunk in self.rows.chunks(self.columns):
             self.progress = chunk.progress
-            if chunk.lines[-1] >= start:
-                values = json_lines(self._repaired(chunk.frame))
-                for row, fault in chunk.faults.items():
-                    values[row] = fault.raw
-                yield chunk.lines, values, {row: why for row, (why, _) in chunk.faults.items()}
+            if (done := int(chunk.lines.searchsorted(start))) < len(chunk.lines):
+                faults = {row - done: fault for row, fault in chunk.faults.items() if row >= done}
+                yield (
+                    chunk.lines[done:],
+                    FrameValues(
+                        self._repaired(chunk.frame[done:]),
+                        {row: fault.raw for row, fault in faults.items()},
+                    ),
+                    {row: fault.reason for row, fault in faults.items()},
+                )
 
     def _repaired(self, frame: pl.DataFrame) -> pl.DataFrame:
         for column in frame:
@@ -134,13 +135,6 @@ class EventFile:
             elif column.name in ("rating", "clicked") and column.dtype == pl.String:
                 frame = frame.with_columns(column.str.replace(_DECIMAL_COMMA, "$1.$2"))
         return frame
-
-
-def json_lines(frame: pl.DataFrame) -> list[bytes]:
-    """Each row as a JSON object."""
-    buffer = io.BytesIO()
-    frame.write_ndjson(buffer)
-    return buffer.getvalue().split(b"\n")[:-1]
 
 
 def _warnings(chunk: Chunk) -> list[str]:

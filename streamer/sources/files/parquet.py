@@ -75,7 +75,7 @@ def _flatten(name: str, column: pl.Expr, dtype: object) -> Iterator[tuple[str, p
     elif isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Date | pl.Decimal | pl.Null):
         yield name, column.cast(pl.String).replace("", None)
     elif isinstance(dtype, pl.DataType) and (dtype.is_numeric() or dtype == pl.Boolean):
-        yield name, column
+        yield name, column.fill_nan(None) if dtype.is_float() else column
 
 
 def _bytes_as_text(column: pl.Series) -> pl.Series:
