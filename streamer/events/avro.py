@@ -49,7 +49,7 @@ class AvroCodec:
         try:
             for text in schema.references.values():
                 fastavro.parse_schema(_load(text), named)
-            own = fastavro.parse_schema(_load(schema.text), named, _write_hint=False)
+            own: Any = fastavro.parse_schema(_load(schema.text), named, _write_hint=False)
             _is_empty(own, named, {}, 0)
             own = named.get(own, own) if isinstance(own, str) else own
             self._is_record = isinstance(own, dict) and own["type"] == "record"
