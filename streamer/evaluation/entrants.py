@@ -34,8 +34,7 @@ class Entrant:
     servable: bool = False
 
 
-SERVABLE = ("smoothed", "plsa", "factors")
-WORKER_MODELS = ("item_rate", "spm", *SERVABLE)
+WORKER_MODELS = ("item_rate", "spm", "smoothed", "plsa", "factors")
 USUAL_MODELS = (*WORKER_MODELS, "plsa_plain", "item_knn", "user_knn")
 USUAL_COMMUNITIES = (1, 2, 20)
 

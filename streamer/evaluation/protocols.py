@@ -46,9 +46,10 @@ class Evaluation:
 class Comparison:
     protocol: Protocol
     evaluations: list[Evaluation]
-    # By position, like the evaluations: each user's share in the AUC's error, and the last fit.
+    # For each evaluation, each user's share in the error of its AUC.
     influences: list[Matrix | None]
-    models: list[Model | None]
+    # The last fit of each model that can serve.
+    models: dict[str, Model]
     deciding_users: int
 
 
@@ -114,7 +115,11 @@ def compare(
         protocol,
         [_summary(splits, n, influence, notes) for n, influence in enumerate(influences)],
         influences,
-        [None if trial.error else trial.model for trial in splits[-1].trials],
+        {
+            trial.entrant.name: trial.model
+            for trial in splits[-1].trials
+            if trial.entrant.servable and trial.model and not trial.error
+        },
         splits[-1].deciding_users,
     )
 

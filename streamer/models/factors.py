@@ -91,7 +91,10 @@ class Factors:
 
 
 class _Side:
-    """The posterior and the prior of all users, or of all items."""
+    """The posterior and the prior of all users, or of all items.
+
+    A row's prior mean is its features times the slopes, and each column has one prior precision.
+    """
 
     def __init__(self, start: Shrunk, width: int, bias: int) -> None:
         rows, level = len(start.log_lifts), start.overall_log_odds
@@ -101,6 +104,7 @@ class _Side:
         self._slopes[0, [bias, self._one]] = level if bias == _ITEM_BIAS else 0, 1
         self._slope_precision = np.full(width, 1 / _START_SLOPE_VARIANCE)
         self._precision = np.full(width, 1 / _START_VARIANCE)
+        # The beta prior of `smoothed`, as a precision of log-odds.
         self._precision[bias] = max(start.strength / (2 + 2 * math.cosh(level)), 0.25)
         self._precision[self._one] = _FIXED
 
@@ -121,11 +125,8 @@ class _Side:
         features[:, 0] = seen
         features[:, _ACTIVITY] = np.log(np.maximum(sizes, 1))
         features[:, _EXPOSURE:] = exposure
-        for known, columns in ((0, slice(_ACTIVITY, _EXPOSURE)), (1, slice(_EXPOSURE, None))):
-            earlier, block = features[:, : known + 1], features[:, columns]
-            block -= earlier @ (earlier.T @ block / np.float32(self._seen))
-            varies = np.einsum("ij,ij->", block, block) > 1e-4 * self._seen
-            block[:] = orthonormal(block) * math.sqrt(self._seen) if varies else 0
+        self._standardise(features, _ACTIVITY, _EXPOSURE)
+        self._standardise(features, _EXPOSURE, self.width)
         if self._features is not None:
             # Keep the prior means as they were, as far as the new features can express them.
             rows = np.flatnonzero(self._features[:, 0])
@@ -133,8 +134,15 @@ class _Side:
             means = self._features[rows] @ self._slopes
             self._slopes = np.linalg.lstsq(features[rows].astype(float), means, rcond=1e-3)[0]
             self._slopes[:, self._one] = np.eye(self.width)[0]
-        features[:, 0] = seen
         self._features = features
+
+    def _standardise(self, features: Matrix, first: int, end: int) -> None:
+        """Keep, of those columns, only what the earlier ones do not already say."""
+        earlier, block = features[:, :first], features[:, first:end]
+        block -= earlier @ (earlier.T @ block / np.float32(self._seen))
+        # Scaling up what is only rounding error would make features out of noise.
+        varies = np.einsum("ij,ij->", block, block) > 1e-4 * self._seen
+        block[:] = orthonormal(block) * math.sqrt(self._seen) if varies else 0
 
     def start_from_exposure(self, random: np.random.Generator) -> None:
         assert self._features is not None

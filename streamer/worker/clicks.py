@@ -101,13 +101,17 @@ def _fit_and_publish(
 def _refit(comparison: Comparison, examples: Examples, winner: str) -> dict[str, Weights]:
     """pLSA and the winner, on all events, going on from their fits in the evaluation."""
     events = examples.timeline.events
-    wanted = {"plsa": Plsa()} | ({"factors": Factors()} if winner == "factors" else {})
-    models: dict[str, Plsa | Factors] = dict(wanted) if len(events) else {}
-    for evaluation in comparison.evaluations:
-        fitted = comparison.models.pop(0)
-        if evaluation.model in models and isinstance(fitted, Plsa | Factors):
-            models[evaluation.model] = fitted
-    del fitted
+    if not len(events):
+        return {}
+    models: dict[str, Plsa | Factors] = {"plsa": Plsa()}
+    if winner == "factors":
+        models[winner] = Factors()
+    for name in models:
+        # A model that failed in the evaluation starts afresh.
+        if isinstance(fitted := comparison.models.get(name), Plsa | Factors):
+            models[name] = fitted
+    # The loser can be as large as the events.
+    comparison.models.clear()
     for model in models.values():
         model.fit(events)
     return {name: model.weights() for name, model in models.items()}
@@ -116,6 +120,8 @@ def _refit(comparison: Comparison, examples: Examples, winner: str) -> dict[str,
 def _with_shortlists(weights: Weights, examples: Examples, strengths: Strengths) -> Fit:
     events = examples.timeline.events
     segments, lists = shortlists.by_segment(weights, events)
+    if events.items > shortlists.SMALL_CATALOGUE and not lists:
+        log.warning("Tastes are too varied for shortlists, so `recommend` will score every item.")
     unseen = np.flatnonzero(events.item_tally.events == 0)
     lists += shortlists.by_item_rate(examples.item_counts, strengths.item, unseen)
     return Fit(weights, segments, lists)
