@@ -93,12 +93,16 @@ def judge_run(decoder: Decoder, records: Records) -> Iterator[Verdict]:
     decoded = decoder.decode(records)
     counted = {}
     for row, user, item, kind, time_us, event_id in decoded.interactions.rows():
-        counted[row] = _describe(Kind(kind).name.lower(), time_us, user=user, item=item, id=event_id)
+        counted[row] = _describe(
+            Kind(kind).name.lower(), time_us, user=user, item=item, id=event_id
+        )
     for row, product_id, title, _, category, time_us in decoded.products:
         what = "deletion" if category is None else "product" if product_id else "example"
         counted[row] = _describe(what, time_us, id=product_id, title=title, category=category)
     reasons = {row: reason for row, reason, _ in decoded.rejections}
-    for row, (offset, value) in enumerate(zip(records.offsets.tolist(), records.values, strict=True)):
+    for row, (offset, value) in enumerate(
+        zip(records.offsets.tolist(), records.values, strict=True)
+    ):
         if row in counted:
             yield Verdict(records.partition, offset, "counted", counted[row], value)
         elif row in reasons:

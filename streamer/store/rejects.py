@@ -8,6 +8,7 @@ import polars as pl
 from streamer.errors import ConflictError
 from streamer.store.bulk import array, copy_in
 from streamer.store.database import Connection
+from streamer.store.frames import frame
 from streamer.store.screening import without_forgotten
 from streamer.store.statements import Statements
 
@@ -38,10 +39,7 @@ def add_rejects(
     connection: Connection, rejects: Sequence[Reject], forgotten_until_us: int | None
 ) -> pl.DataFrame:
     """Store them. Return the ones left out because their user is forgotten."""
-    rows = pl.DataFrame(
-        dict(zip(Reject._fields, zip(*rejects, strict=True), strict=True)),
-        dict(zip(Reject._fields, _TYPES, strict=True)),
-    )
+    rows = frame(rejects, dict(zip(Reject._fields, _TYPES, strict=True)))
     dropped = rows.clear()
     if forgotten_until_us is not None:
         rows, dropped = without_forgotten(connection, rows, forgotten_until_us)
