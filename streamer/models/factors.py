@@ -36,6 +36,8 @@ _START_SLOPE = 0.25
 _START_SLOPE_VARIANCE = 0.02
 _ACTIVITY_SLOPE_VARIANCE = 0.04
 _FIXED = 1e12
+# With very few positives, a wide prior and low confidence would feed each other without end.
+_LEAST_PRECISION = 0.25
 # The regression's step lies between EM's (1: safe, slow) and Newton's (0: can oscillate).
 _CAUTION = 0.25
 _ROWS_AT_ONCE = 16_384
@@ -105,7 +107,7 @@ class _Side:
         self._slope_precision = np.full(width, 1 / _START_SLOPE_VARIANCE)
         self._precision = np.full(width, 1 / _START_VARIANCE)
         # The beta prior of `smoothed`, as a precision of log-odds.
-        self._precision[bias] = max(start.strength / (2 + 2 * math.cosh(level)), 0.25)
+        self._precision[bias] = max(start.strength / (2 + 2 * math.cosh(level)), _LEAST_PRECISION)
         self._precision[self._one] = _FIXED
 
         self.mean = np.tile(self._slopes[0].astype(np.float32), (rows, 1))
@@ -213,4 +215,4 @@ class _Side:
             where=learnt,
         )
         new = (determined + 1) / (squared_gap + _START_VARIANCE)
-        np.clip(new, 0.05, 1e3, out=self._precision, where=learnt)
+        np.clip(new, _LEAST_PRECISION, 1e3, out=self._precision, where=learnt)
