@@ -46,6 +46,11 @@ BEGIN
         FROM gone g
         WHERE c.item_id = g.item_id AND (c.events, c.positives) <> (g.events, g.positives)
         RETURNING c.item_id, c.last_event_at = g.last_event_at AS lost_latest
+    ), barred AS (
+        UPDATE streamer_data.forgotten_users SET barred_until = g.last_event_at
+        FROM gone g, streamer_data.marker_salt
+        WHERE users IS NOT NULL AND marker = streamer_data.user_marker(salt, g.user_id)
+          AND barred_until < g.last_event_at
     ), overall AS (
         SELECT coalesce(sum(events), 0) AS events, coalesce(sum(positives), 0) AS positives
         FROM gone WHERE item_id IS NOT NULL
@@ -81,13 +86,17 @@ BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE EXCEPTION 'Forgetting a user needs a READ COMMITTED transaction';
     END IF;
+    PERFORM streamer_data.lock_users(true);
+    INSERT INTO streamer_data.forgotten_users AS f (marker, forgotten_at, barred_until)
+    SELECT streamer_data.user_marker(salt, user_id), moment, moment
+    FROM (SELECT DISTINCT unnest(user_ids)) AS given(user_id), streamer_data.marker_salt,
+         clock_timestamp() AS moment
+    WHERE user_id IS NOT NULL
+    ON CONFLICT (marker) DO UPDATE
+    SET forgotten_at = excluded.forgotten_at,
+        barred_until = greatest(f.barred_until, excluded.barred_until);
     lost := streamer_data.remove_events(NULL, user_ids);
     PERFORM streamer_data.forget_in_models(user_ids);
-    INSERT INTO streamer_data.forgotten_users (marker, forgotten_at)
-    SELECT streamer_data.user_marker(salt, user_id), clock_timestamp()
-    FROM (SELECT DISTINCT unnest(user_ids)) AS given(user_id), streamer_data.marker_salt
-    WHERE user_id IS NOT NULL
-    ON CONFLICT (marker) DO UPDATE SET forgotten_at = excluded.forgotten_at;
     RETURN lost;
 END $$;
 

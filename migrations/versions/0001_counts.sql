@@ -120,11 +120,14 @@ CREATE TABLE streamer_data.rejects (
 );
 CREATE INDEX rejects_time ON streamer_data.rejects (rejected_at);
 
--- `marker` is streamer_data.user_marker(user_id): a salted hash, never the id.
+-- `marker` is streamer_data.user_marker(user_id): a salted hash, never the id. Their events up to
+-- `barred_until` never count. It is later than `forgotten_at` if a producer's clock ran ahead.
 CREATE TABLE streamer_data.forgotten_users (
     marker bytea PRIMARY KEY,
-    forgotten_at timestamptz NOT NULL
+    forgotten_at timestamptz NOT NULL,
+    barred_until timestamptz NOT NULL
 );
+CREATE INDEX forgotten_users_bar ON streamer_data.forgotten_users (barred_until);
 CREATE INDEX forgotten_users_time ON streamer_data.forgotten_users (forgotten_at);
 
 -- One row.

@@ -70,8 +70,16 @@ def connected(settings: Settings, *, kafka: bool = False) -> Iterator[tuple[Sett
 
 
 def stop_on_signals() -> threading.Event:
-    """An event that Ctrl-C or SIGTERM sets, so that work stops between two steps."""
+    """An event that Ctrl-C or SIGTERM sets, so that work stops between two steps.
+
+    A second Ctrl-C ends the process at once.
+    """
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+
+    def interrupted(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        stop.set()
+
+    signal.signal(signal.SIGINT, interrupted)
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
     return stop

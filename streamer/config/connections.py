@@ -1,9 +1,10 @@
 """Where PostgreSQL and Kafka are, and how to log in to them."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
 KafkaOption = bool | int | float | SecretStr
 
@@ -48,3 +49,16 @@ class ConnectionSettings(BaseModel):
         default_factory=lambda: Path.home() / ".streamer",
         description="The local stack's data. By default `~/.streamer`.",
     )
+
+    @field_validator("kafka_servers")
+    @classmethod
+    def _are_addresses(cls, servers: str | None) -> str | None:
+        if servers is None:
+            return None
+        # Kafka's own tools take, and ignore, a prefix such as `PLAINTEXT://`.
+        addresses = [part.strip().rpartition("://")[2] for part in servers.split(",")]
+        for address in addresses:
+            found = re.fullmatch(r"(\[[\w:.%]+\]|[\w.-]+)(?::([0-9]{1,5}))?", address, re.ASCII)
+            if not found or int(found[2] or 0) > 65535:
+                raise ValueError("write each broker as host:port, with commas between them")
+        return ",".join(addresses)

@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import closing
 
 from streamer.config.settings import Settings
-from streamer.errors import ConflictError, UnavailableError
+from streamer.errors import BusyError, ConflictError, UnavailableError
 from streamer.ingest.decoders import decoder_for
 from streamer.ingest.journal import Journal
 from streamer.ingest.topics import (
@@ -20,7 +20,7 @@ from streamer.ingest.topics import (
     stored_offsets,
 )
 from streamer.ingest.writer import BatchWriter
-from streamer.records import Partition
+from streamer.records import Partition, Records
 from streamer.sources.cluster import Cluster, Edge
 from streamer.sources.reader import Reader, open_reader
 from streamer.store.batch import Tally
@@ -72,7 +72,7 @@ class Consumer:
                 break
             except _TopicsChangedError:
                 pass
-            except UnavailableError as error:
+            except (UnavailableError, BusyError) as error:
                 if not self.patient:
                     raise
                 self.journal.outage(error)
@@ -93,7 +93,7 @@ class _Session:
             stream.source.id: decoder_for(stream.topic, consumer.settings)
             for stream in self.streams.values()
         }
-        self.writer = BatchWriter(self.database, before_commit=self._check_identity)
+        self.writer = BatchWriter(self.database, self._check_identity, consumer.stop)
         # How far each partition of ours has been read, and where reading began.
         self.positions: dict[Partition, int] = {}
         self.began: dict[Partition, int] = {}
@@ -140,17 +140,23 @@ class _Session:
                 time.sleep(random.uniform(0, _POLL_SECONDS))
 
     def _read(self, reader: Reader) -> None:
-        runs = [
-            (run, self.decoders[run.source_id].decode(run)) for run in reader.poll(_POLL_SECONDS)
-        ]
-        self.writer.add_all(runs)
-        for records, decoded in runs:
+        runs = reader.poll(_POLL_SECONDS)
+        if sum(len(run.values) for run in runs) < _TRICKLE_RECORDS:
+            self._queue(runs)
+            # Polling on would only take the processor from the writer.
+            self.writer.flush(_TRICKLE_WAIT_SECONDS)
+        else:
+            # One at a time, so that each waits for room before the next is decoded.
+            for run in runs:
+                self._queue([run])
+
+    def _queue(self, runs: list[Records]) -> None:
+        decoded_runs = [(run, self.decoders[run.source_id].decode(run)) for run in runs]
+        self.writer.add_all(decoded_runs)
+        for records, decoded in decoded_runs:
             self.positions[Partition(records.source_id, records.partition)] = records.next_offset
             self.consumer.journal.note(records, decoded)
             self.idle_checks = 0
-        if sum(len(records.values) for records, _ in runs) < _TRICKLE_RECORDS:
-            # Polling on would only take the processor from the writer.
-            self.writer.flush(_TRICKLE_WAIT_SECONDS)
 
     def _starts(self, partitions: set[Partition]) -> dict[Partition, int]:
         """Where the reader goes on from, after a rebalance or a conflict."""

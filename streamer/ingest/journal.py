@@ -7,7 +7,7 @@ import logging
 import time
 from collections import Counter
 
-from streamer.errors import UnavailableError
+from streamer.errors import StreamerError
 from streamer.health.heartbeat import Vitals
 from streamer.records import Decoded, Records
 
@@ -38,7 +38,7 @@ class Journal:
         self._missing = topics
         self.vitals.note = " ".join(f"Topic `{name}` does not exist." for name in topics) or None
 
-    def outage(self, error: UnavailableError) -> None:
+    def outage(self, error: StreamerError) -> None:
         self.vitals.problem = str(error)
         if _is_old(self._outage_at):
             log.warning("%s Waiting for it.", error)

@@ -1,4 +1,4 @@
-"""Several consumers as child processes, restarted when one is killed or crashes."""
+"""Several consumers as child processes, restarted when one is killed."""
 
 import logging
 import multiprocessing
@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 _RESTART_SECONDS = 1.0
 
 
-def supervise(count: int, job: Callable[[], Tally], stop: threading.Event) -> Tally:
-    """Run `job` in `count` processes until each has returned. They get SIGTERM when `stop` is set.
+def supervise(count: int, job: Callable[[], Tally], stop: threading.Event, drain: bool) -> Tally:
+    """Run `job` in `count` processes until `stop` is set or, with `drain`, each has returned.
 
     A StreamerError in one is a matter for the operator: it stops them all, and is raised here.
     The job travels by pipe, so that no secret shows in the process list.
@@ -41,12 +41,10 @@ def supervise(count: int, job: Callable[[], Tally], stop: threading.Event) -> Ta
             result = _result(pipe, child)
             if isinstance(result, StreamerError):
                 failure = failure or result
-            elif result is not None:
-                total += result
-            elif not (stopping or failure or stop.wait(_RESTART_SECONDS)):
-                log.warning(
-                    "Consumer %s ended with %s: starting another.", child.pid, child.exitcode
-                )
+            total += result if isinstance(result, Counter) else Counter()
+            finished = drain and result is not None
+            if not (finished or stopping or failure or stop.wait(_RESTART_SECONDS)):
+                log.warning("Consumer %s was ended by a signal: starting another.", child.pid)
                 children.update([_start(job)])
     if failure:
         raise failure
@@ -69,6 +67,9 @@ def _result(pipe: "Connection[Any, Any]", child: BaseProcess) -> Tally | Streame
         result = None
     pipe.close()
     child.join()
+    if result is None and (child.exitcode or 0) > 0:
+        # Another would crash on the same records.
+        return StreamerError("A consumer crashed: the log above says why.")
     return result
 
 

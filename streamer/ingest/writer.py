@@ -26,13 +26,18 @@ class BatchWriter:
     """
 
     def __init__(
-        self, database: Database, before_commit: Callable[[], None] = lambda: None
+        self,
+        database: Database,
+        before_commit: Callable[[], None] = lambda: None,
+        stop: threading.Event | None = None,
     ) -> None:
+        """Once `stop` is set, a batch that meets someone else's lock is not tried again."""
         # Totals over the batches that are known to be committed.
         self.tally: Tally = Counter()
         self.committed: dict[Partition, int] = {}
         self._database = database
         self._before_commit = before_commit
+        self._stop = stop or threading.Event()
         self._changed = threading.Condition()
         self._batch = Batch()
         self._batch_bytes = 0
@@ -63,8 +68,11 @@ class BatchWriter:
             try:
                 for records, decoded in runs:
                     self._batch_bytes += add_run(self._batch, records, decoded)
-            finally:
-                self._changed.notify_all()
+            except BaseException:
+                # Ctrl-C can come between moving an offset and adding its rows.
+                self._take_batch()
+                raise
+            self._changed.notify_all()
 
     def flush(self, seconds: float | None = None) -> None:
         """Wait until everything added is committed, or for at most `seconds`."""
@@ -96,7 +104,9 @@ class BatchWriter:
         failure = None
         try:
             self._before_commit()
-            self.tally += write_batch(self._database, batch)
+            self.tally += write_batch(
+                self._database, batch, give_up=lambda: self._closed or self._stop.is_set()
+            )
             self.committed = self.committed | {
                 partition: move.next_offset
                 for partition, move in batch.moves.items()

@@ -88,16 +88,20 @@ def translated(settings: ConnectionSettings) -> Iterator[None]:
         raise _explain(error, settings) from None
 
 
+def access_denied(settings: ConnectionSettings, cause: str) -> SettingsError:
+    return SettingsError(
+        f"Kafka at {settings.kafka_servers} denied access ({cause}): let this user describe and use"
+        f" the topics, and read group `{settings.group}`."
+    )
+
+
 def _explain(error: Exception, settings: ConnectionSettings) -> StreamerError:
     cause = " ".join(str(error).split()).rstrip(".")[:200]
     where = f"Kafka at {settings.kafka_servers}"
     if isinstance(error, errors.KafkaConfigurationError):
         return SettingsError(f"The Kafka client refused its settings ({cause}): correct them.")
     if isinstance(error, errors.AuthorizationError):
-        return SettingsError(
-            f"{where} denied access ({cause}): let this user describe and use the topics, and read"
-            f" group `{settings.group}`."
-        )
+        return access_denied(settings, cause)
     if _is_refused_login(error):
         return SettingsError(
             f"{where} refused the login ({cause}): check {_credentials(settings)}."
@@ -146,7 +150,7 @@ def _login(settings: ConnectionSettings) -> dict[str, object]:
         raise SettingsError("No broker is set: set STREAMER_KAFKA_SERVERS or --kafka-servers.")
     protocol = settings.kafka_security_protocol
     options: dict[str, object] = {
-        "bootstrap_servers": [server.strip() for server in settings.kafka_servers.split(",")],
+        "bootstrap_servers": settings.kafka_servers.split(","),
         "security_protocol": protocol,
     }
     if protocol.endswith("SSL"):

@@ -13,10 +13,9 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from streamer.config.connections import ConnectionSettings
 from streamer.errors import ConflictError, SettingsError, UnavailableError
 from streamer.records import Partition, Records
-from streamer.sources.clients import passed_through, reveal, token_provider
-from streamer.sources.reader import Starts
+from streamer.sources.clients import access_denied, passed_through, reveal, token_provider
+from streamer.sources.reader import RUN_RECORDS, Starts
 
-_RECORDS_AT_ONCE = 20_000
 # The provider does not say how long its tokens last, so ask for a new one this often.
 _TOKEN_SECONDS = 60
 # A KafkaError raised inside a callback comes out bare, and is no Exception.
@@ -27,6 +26,7 @@ class ConfluentReader:
     def __init__(
         self, settings: ConnectionSettings, source_ids: Mapping[str, int], starts: Starts
     ) -> None:
+        self._settings = settings
         self._source_ids = source_ids
         self._topics = {source_id: name for name, source_id in source_ids.items()}
         self._starts = starts
@@ -50,7 +50,7 @@ class ConfluentReader:
             first = self._consumer.poll(seconds)
             messages = [] if first is None else [first]
             if messages:
-                messages += self._consumer.consume(_RECORDS_AT_ONCE, 0)
+                messages += self._consumer.consume(RUN_RECORDS, 0)
         failure, self._failure = self._failure, None
         if failure is not None:
             raise failure
@@ -119,6 +119,8 @@ class ConfluentReader:
             error: Any = message.error()
             if error.code() == KafkaError._PARTITION_EOF:
                 yield self._partition(message.topic(), message.partition()), message.offset() or 0
+            elif error.name().endswith("AUTHORIZATION_FAILED"):
+                raise access_denied(self._settings, error.str())
             else:
                 # Out of range among them. Starting afresh finds and names the cause.
                 raise _unavailable(error)

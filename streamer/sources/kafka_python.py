@@ -14,7 +14,7 @@ from streamer.config.connections import ConnectionSettings
 from streamer.errors import ConflictError, StreamError
 from streamer.records import Partition, Records
 from streamer.sources.clients import open_client, translated
-from streamer.sources.reader import Starts
+from streamer.sources.reader import RUN_RECORDS, Starts
 from streamer.sources.record_batches import PIECE_BYTES, Piece, pieces_of, split
 
 _RUNS_AT_ONCE = 8
@@ -168,7 +168,7 @@ class _Runs(Fetcher.PartitionRecords):  # type: ignore[misc]
         self, partition: TopicPartition, batches: Any, *_: object
     ) -> Iterator[_Run]:
         pieces: list[Piece] = []
-        size = 0
+        size = count = 0
         passed = self.next_fetch_offset
         while batches.has_next():
             raw = batches._next_slice
@@ -177,9 +177,10 @@ class _Runs(Fetcher.PartitionRecords):  # type: ignore[misc]
             for piece in pieces_of(batch, raw) if self._counts(partition, batch) else ():
                 pieces.append(piece)
                 size += len(piece.data)
-                if size > 2 * PIECE_BYTES or not piece.last:
+                count += batch.records_count
+                if size > 2 * PIECE_BYTES or count > RUN_RECORDS or not piece.last:
                     yield self._run(partition, pieces, passed)
-                    pieces, size = [], 0
+                    pieces, size, count = [], 0, 0
             # Past its last record too, which compaction may have removed.
             passed = batch.next_offset
         start = self.next_fetch_offset

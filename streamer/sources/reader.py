@@ -7,6 +7,9 @@ from streamer.config.connections import ConnectionSettings
 from streamer.errors import SettingsError
 from streamer.records import Partition, Records
 
+# About the most records in a run. Each can grow to a kilobyte on its way to PostgreSQL.
+RUN_RECORDS = 20_000
+
 # Gives the offset to read from for each of the reader's partitions. It may raise.
 Starts = Callable[[set[Partition]], Mapping[Partition, int]]
 

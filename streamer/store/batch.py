@@ -4,8 +4,10 @@ Every writer takes its locks in this order, and each table's keys in sorted orde
 lock that `forget_user` waits for, event ids, users, items, totals, products.
 """
 
+import logging
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -19,6 +21,8 @@ from streamer.store.products import apply_products
 from streamer.store.rejects import Reject, add_rejects, resolve_rejects
 from streamer.store.screening import without_duplicates, without_forgotten
 from streamer.store.statements import Statements
+
+log = logging.getLogger(__name__)
 
 SQL = Statements("batch")
 
@@ -49,7 +53,9 @@ class Batch:
     resolved_ids: list[int] = field(default_factory=list)
 
 
-def write_batch(database: Database, batch: Batch) -> Tally:
+def write_batch(
+    database: Database, batch: Batch, give_up: Callable[[], bool] = lambda: False
+) -> Tally:
     """Commit a batch, waiting out other writers' locks.
 
     ConflictError means that nothing was written. After UnavailableError it may have been or not:
@@ -60,6 +66,12 @@ def write_batch(database: Database, batch: Batch) -> Tally:
             with database.transaction() as connection:
                 return _write(connection, batch)
         except BusyError:
+            if give_up():
+                raise
+            log.warning(
+                "Waiting for a lock that another transaction holds, such as a rebuild, or a"
+                " forget_user that is not committed."
+            )
             with database.transaction() as connection:
                 SQL.end_frozen_writers(connection)
 

@@ -105,10 +105,12 @@ class Database:
             raise failure from None
 
     @contextmanager
-    def exclusive(self, job: str) -> Iterator[bool]:
+    def exclusive(self, job: str, *, wait: bool = False) -> Iterator[bool]:
         """Yield whether this process alone holds `job`. The hold ends with the process."""
         with self.transaction() as connection:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            if wait:
+                connection.exec_driver_sql("SELECT pg_advisory_xact_lock(%s)", (lock_key(job),))
             yield connection.exec_driver_sql(
                 "SELECT pg_try_advisory_xact_lock(%s)", (lock_key(job),)
             ).scalar_one()

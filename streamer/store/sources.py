@@ -85,9 +85,9 @@ def take_back(connection: Connection, source_id: int) -> None:
 
     A writer that is still reading it finds its positions gone, and so commits nothing.
     """
+    SQL.retire(connection, id=source_id)
     SQL.take_back(connection, id=source_id)
     take_back_products(connection, source_id)
-    SQL.retire(connection, id=source_id)
 
 
 def _columns(offsets: Mapping[Partition, int]) -> dict[str, list[int]]:

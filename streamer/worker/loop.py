@@ -51,13 +51,14 @@ def work_once(database: Database, settings: Settings, service_id: str | None = N
     except StreamerError as error:
         log.warning("Lag is not checked. %s", error)
     with heartbeat(database, "worker", Vitals(), service_id):
-        _cycle(database, settings)
+        # Whoever runs this reads the results next.
+        _cycle(database, settings, wait=True)
 
 
-def _cycle(database: Database, settings: Settings) -> None:
+def _cycle(database: Database, settings: Settings, wait: bool = False) -> None:
     """Run every job, even after one fails."""
     failed = []
-    with database.exclusive("worker") as alone:
+    with database.exclusive("worker", wait=wait) as alone:
         if not alone:
             log.info("Another worker is running this cycle.")
             return

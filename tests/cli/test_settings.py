@@ -32,6 +32,7 @@ def test_a_secret_comes_from_a_file_and_is_never_shown(monkeypatch):
         ('kafka_server = "x"', "`kafka_servers`"),
         ('[[topics]]\nname = "a"\nkind = "products"\nfromat = "json"', "`format`"),
         ('kafka_client = "java"', "confluent"),
+        ('kafka_servers = "a:1,b:port"', "host:port"),
         ("group = ", "line 1"),
     ],
 )

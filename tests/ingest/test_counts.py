@@ -11,8 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamer.errors import ConflictError
+from streamer.ingest import batching
 from streamer.ingest.writer import BatchWriter
-from streamer.store.sources import take_back
+from streamer.records import Partition
+from streamer.store.sources import start_offsets, take_back
 from tests.support.counts import Feed, click, expected_counts, stored_counts, totals
 
 AWKWARD = ['"', "\\", "a\tb", "a\nb", "a\r\n", "\\.", "\\N", "NULL", "{a,b}", " x ", "%s", "红'é"]
@@ -156,3 +158,25 @@ def test_a_failed_commit_drops_what_was_queued_behind_it(database, sql):
         writer.add(*feed.run([click("again")], 0))
         writer.flush()
     assert stored_counts(sql) == expected_counts([click("again")])
+
+
+def test_an_interrupt_while_a_run_is_added_commits_no_offset(database, sql, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    feed = Feed(database)
+    monkeypatch.setattr(batching, "add_accepted", interrupt)
+    with BatchWriter(database) as writer:
+        with pytest.raises(KeyboardInterrupt):
+            writer.add(*feed.run([click()], 0))
+        writer.flush()
+    assert sql("SELECT next_offset FROM streamer.consumer_progress") == [(0,)]
+
+
+def test_a_source_that_was_taken_back_cannot_be_counted_again(database):
+    feed = Feed(database)
+    with database.transaction() as connection:
+        take_back(connection, feed.id)
+        start_offsets(connection, {Partition(feed.id, 0): 0})
+    with pytest.raises(ConflictError):
+        feed.write([click()])

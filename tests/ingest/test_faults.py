@@ -59,7 +59,7 @@ def test_a_writer_frozen_in_a_copy_does_not_block_the_next(
     database, database_url, sql, monkeypatch
 ):
     for name, slow, quick in (
-        ("move_offsets", "lock_timeout = '20s'", "lock_timeout = '1s'"),
+        ("move_offsets", "lock_timeout = '10s'", "lock_timeout = '1s'"),
         (
             "end_frozen_writers",
             "19 seconds",
@@ -89,11 +89,39 @@ def test_a_writer_frozen_in_a_copy_does_not_block_the_next(
     assert totals(sql) == (1, 1)
 
 
-def test_a_flood_of_rejects_is_a_few_log_lines(broker, cli, sql):
-    broker.send(broker.interactions, [b"junk"] * 30_000)
-    log = cli("consume", "--drain").stderr
-    assert sql("SELECT count(*) FROM streamer.rejected_events") == [(30_000,)]
-    assert 1 <= log.count("Rejected") <= len(log.splitlines()) <= 4
+def test_a_consumer_behind_an_open_forget_user_says_so_and_can_stop(
+    broker, spawn, sql, database_url
+):
+    broker.send(broker.interactions, [click()])
+    with closing(psycopg2.connect(database_url)) as forgetting:
+        forgetting.cursor().execute("SELECT streamer.forget_user('other')")
+        consumer = spawn("consume")
+        eventually(lambda: "forget_user" in consumer.log.read_text())
+        consumer.terminate()
+        assert consumer.wait(60) == 0
+    assert totals(sql) == (0, 0)
+
+
+def peak_bytes(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) << 10
+
+
+def test_a_flood_of_rejects_takes_bounded_memory_and_a_few_log_lines(broker, spawn, sql):
+    topic, producer = broker.create(partitions=8), broker.producer(compression_type="zstd")
+    for number in range(8):
+        broker.send(
+            topic, [b'{"user":"u","item":"i","rating":5}'] * 100_000, producer, partition=number
+        )
+    consumer = spawn("consume", interactions_topic=topic)
+    eventually(
+        lambda: sql("SELECT sum(rejected) FROM streamer.consumer_progress"), [(800_000,)], 200
+    )
+    assert peak_bytes(consumer) < 700 << 20
+    consumer.terminate()
+    consumer.wait(60)
+    log = consumer.log.read_text()
+    assert 1 <= log.count("Rejected") <= len(log.splitlines()) <= 12
 
 
 @pytest.mark.parametrize("codec", ["gzip", "zstd"])
@@ -109,6 +137,4 @@ def test_a_small_batch_that_unpacks_to_a_huge_record_is_rejected(broker, spawn, 
     )
     assert (offset, "MiB" in reason) == (1, True)
     assert MAX_RECORD_BYTES <= kept < 2 * MAX_RECORD_BYTES
-    status = Path(f"/proc/{consumer.pid}/status").read_text()
-    peak_kib = int(status.partition("VmHWM:")[2].split()[0])
-    assert peak_kib << 10 < size
+    assert peak_bytes(consumer) < size

@@ -66,6 +66,14 @@ def test_earlier_events_stay_out_and_later_ones_count(database, sql):
     assert feed.write([click("other", time=LONG_AGO), click()]) == {"counted": 2}
 
 
+def test_an_event_from_a_clock_that_runs_ahead_stays_out_too(database, sql):
+    feed, ahead_ms = Feed(database), int(time.time() + 3600) * 1000
+    feed.write([click()], timestamp_ms=ahead_ms)
+    sql("SELECT streamer.forget_user('u')")
+    assert feed.write([click()], timestamp_ms=ahead_ms) == {"forgotten": 1}
+    assert feed.write([click()], timestamp_ms=ahead_ms + 1) == {"counted": 1}
+
+
 def test_a_retry_does_not_bring_back_a_user_who_could_not_be_read(database, sql):
     unmapped = [{"who": "u", "item": "i", "clicked": True}, {"who": "u"}]
     Feed(database).write(unmapped, timestamp_ms=LONG_AGO * 1000)

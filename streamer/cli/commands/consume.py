@@ -37,5 +37,5 @@ def command(
             # A wrong address fails here, once. The children then wait out any outage.
             with Cluster(settings):
                 job = partial(run_consumer, settings, drain, patient=True, service_id=service_id)
-            tally = supervise(processes, job, stop_on_signals())
+            tally = supervise(processes, job, stop_on_signals(), drain)
     print(summary(tally))

@@ -3,7 +3,7 @@
 -- The timeouts keep a frozen writer from holding its locks for ever.
 SET LOCAL application_name = 'streamer writer';
 SET LOCAL idle_in_transaction_session_timeout = '20s';
-SET LOCAL lock_timeout = '20s';
+SET LOCAL lock_timeout = '10s';
 SET LOCAL statement_timeout = 0;
 SET LOCAL jit = off;
 SELECT FROM streamer_data.offsets
@@ -29,7 +29,7 @@ WHERE (o.source_id, o.partition) = (m.source_id, m.partition)
 -- name: hold_off_forgetting
 -- Two statements, so that the second sees a marker committed while the first waited.
 SELECT streamer_data.lock_users(false);
-SELECT (extract(epoch FROM max(forgotten_at)) * 1000000)::bigint FROM streamer_data.forgotten_users;
+SELECT (extract(epoch FROM max(barred_until)) * 1000000)::bigint FROM streamer_data.forgotten_users;
 
 -- name: recount
 UPDATE streamer_data.offsets

@@ -19,7 +19,7 @@ WHERE NOT EXISTS (
 );
 
 -- name: forgotten
-SELECT user_id, (extract(epoch FROM forgotten_at) * 1000000)::bigint
+SELECT user_id, (extract(epoch FROM barred_until) * 1000000)::bigint
 FROM unnest(%(users)s::text[]) AS user_id
 JOIN streamer_data.forgotten_users
   ON marker = streamer_data.user_marker((SELECT salt FROM streamer_data.marker_salt), user_id);

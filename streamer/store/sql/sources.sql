@@ -32,6 +32,10 @@ SELECT * FROM unnest(%(source_ids)s::integer[], %(partitions)s::integer[], %(off
 WHERE NOT EXISTS (
     SELECT FROM streamer_data.offsets o
     WHERE (o.source_id, o.partition) = (given.source_id, given.partition)
+) AND EXISTS (
+    -- A source that was taken back must never have a position again.
+    SELECT FROM streamer_data.sources s
+    WHERE s.id = given.source_id AND s.retired_at IS NULL FOR SHARE
 )
 ON CONFLICT DO NOTHING;
 
