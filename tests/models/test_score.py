@@ -60,6 +60,18 @@ def test_sql_and_python_give_the_same_scores(feed, serve, sql, one, model):
         np.testing.assert_allclose(in_sql(one, function), expected, rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("model", ["smoothed", "plsa", "factors"])
+def test_the_view_agrees_with_the_function(feed, serve, sql, model):
+    feed.write(records(EVENTS))
+    serve(model)
+    feed.write([click("new", "new")])
+    [(pairs, gap)] = sql(
+        "SELECT count(score), max(abs(score - streamer.score(user_id, item_id)))"
+        " FROM streamer.scores"
+    )
+    assert (pairs, gap < 1e-12) == (61 * 41, True)
+
+
 def test_smoothed_serves_from_the_first_event(feed, sql, one):
     assert in_sql(one, "score") == [None] * 7
     feed.write(records(EVENTS))

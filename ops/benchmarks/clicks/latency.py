@@ -25,6 +25,7 @@ RECOMMEND = "SELECT * FROM streamer.recommend(%(user)s)"
 BRUTE_FORCE = """SELECT * FROM streamer.recommend(
     %(user)s, 10, ARRAY(SELECT item_id FROM streamer.item_probabilities))"""
 BULK = "SELECT sum(streamer.score(user_id, item_id)) FROM pairs"
+VIEW = "SELECT sum(score) FROM pairs JOIN streamer.scores USING (user_id, item_id)"
 # The same sums, written by hand on the private tables.
 JOINS = {
     "smoothed": """
@@ -83,10 +84,12 @@ def scores(url, cursor):
         )
         state = dict(zip((c.name for c in cursor.description), cursor.fetchone(), strict=True))
         by_hand, [(expected,)] = min(timed(cursor, join, state) for _ in range(2))
-        ours, [(total,)] = timed(cursor, BULK)
-        assert abs(total / expected - 1) < 1e-9, (total, expected)
         print(f"{USERS:,} users, {model}: {round_trips(cursor, CALLS, pairs, 200)}")
-        print(f"  a million rows: {ours:.1f} s, by hand {by_hand:.1f} s: {ours / by_hand:.1f}x")
+        print(f"  a million rows by hand: {by_hand:.1f} s")
+        for name, statement in (("score", BULK), ("scores", VIEW)):
+            ours, [(total,)] = timed(cursor, statement)
+            assert abs(total / expected - 1) < 1e-9, (total, expected)
+            print(f"  with {name}: {ours:.1f} s, {ours / by_hand:.1f}x")
 
 
 def recommendations(url, cursor, items):
