@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 
 class ServiceSettings(BaseModel):
     work_interval_seconds: float = Field(
-        300, gt=0, description="The worker's pause between cycles."
+        300,
+        gt=0,
+        description="The worker's pause between cycles. It ends early if the data doubles.",
     )
     duplicate_window_days: float = Field(
         7, gt=0, description="How long after its arrival an event's `id` is remembered."

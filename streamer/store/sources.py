@@ -58,6 +58,10 @@ def read_offsets(connection: Connection, *source_ids: int) -> dict[Partition, in
     return {Partition(source_id, number): offset for source_id, number, offset in rows}
 
 
+def counted_records(connection: Connection) -> int:
+    return int(SQL.counted_records(connection).scalar_one())
+
+
 def start_offsets(connection: Connection, offsets: Mapping[Partition, int]) -> None:
     """Give a position to each of these partitions that has none."""
     SQL.start_offsets(connection, **_columns(offsets))

@@ -6,18 +6,21 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from streamer.config.settings import Settings
 from streamer.errors import SchemaError, StreamerError
 from streamer.health.heartbeat import Vitals, heartbeat
 from streamer.store.database import Database
 from streamer.store.revision import check_revision
+from streamer.store.sources import counted_records
 from streamer.store.upkeep import tidy
 from streamer.worker import categories, clicks
 from streamer.worker.lag import poll_lag, watch_lag
 
 log = logging.getLogger(__name__)
 
+_LOOK_SECONDS = 10
 _JOBS: dict[str, Callable[[Database, Settings], object]] = {
     "tidying": tidy,
     "click models": clicks.run_cycle,
@@ -33,6 +36,7 @@ def work(database: Database, settings: Settings, service_id: str | None = None) 
     threading.Thread(target=watch_lag, args=(database, settings, vitals), daemon=True).start()
     with heartbeat(database, "worker", vitals, service_id):
         while True:
+            counted = _counted(database)
             try:
                 check_revision(database)
                 _cycle(database, settings)
@@ -42,7 +46,23 @@ def work(database: Database, settings: Settings, service_id: str | None = None) 
             except StreamerError as error:
                 log.warning("%s", error)
                 vitals.problem = str(error)
-            time.sleep(settings.work_interval_seconds)
+            _pause(database, settings.work_interval_seconds, counted)
+
+
+def _pause(database: Database, seconds: float, counted: int) -> None:
+    """End early once the data has doubled, so that a new installation soon has its models."""
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(left, _LOOK_SECONDS))
+        if _counted(database) > 2 * counted:
+            return
+
+
+def _counted(database: Database) -> int:
+    """0 in an outage, which the cycle reports."""
+    with suppress(StreamerError), database.transaction() as connection:
+        return counted_records(connection)
+    return 0
 
 
 def work_once(database: Database, settings: Settings, service_id: str | None = None) -> None:

@@ -24,6 +24,9 @@ FROM streamer_data.sources WHERE id = %(id)s;
 SELECT source_id, partition, next_offset
 FROM streamer_data.offsets WHERE source_id = ANY(%(ids)s::integer[]);
 
+-- name: counted_records
+SELECT coalesce(sum(counted), 0) FROM streamer_data.offsets;
+
 -- name: start_offsets
 -- Looking first means never waiting for a writer that holds the row.
 INSERT INTO streamer_data.offsets (source_id, partition, next_offset)
