@@ -90,7 +90,7 @@ SELECT CASE
     ELSE word
 END $$;
 
--- The tokens in order, repeats included. store/tokens.py pairs the stems of a batch likewise.
+-- The tokens in order, repeats included. store/categories/tokens.py pairs the stems of a batch likewise.
 CREATE OR REPLACE FUNCTION streamer_data.all_tokens(input text, language text)
 RETURNS text[] LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
 DECLARE

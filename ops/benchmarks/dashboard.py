@@ -13,8 +13,8 @@ from streamer.cli.output import print_table
 from streamer.config.settings import Settings
 from streamer.dashboard import sections
 from streamer.store.database import Database
+from streamer.store.health.overview import overview
 from streamer.store.migrate import migrate
-from streamer.store.overview import overview
 from tests.dashboard.scenes import add_cycles
 from tests.support.counts import Feed
 from tests.support.postgres import new_database, query

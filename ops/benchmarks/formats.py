@@ -24,9 +24,9 @@ import polars as pl
 from streamer.cli.output import print_table
 from streamer.config.settings import Settings
 from streamer.events.frames import json_lines
-from streamer.ingest.consumer import Consumer
 from streamer.ingest.decoders import decoder_for
-from streamer.ingest.load import load_file
+from streamer.ingest.files.load import load_file
+from streamer.ingest.kafka.consumer import Consumer
 from streamer.store.database import Database
 from streamer.store.migrate import migrate
 from tests.events.decoding import as_records

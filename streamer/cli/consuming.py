@@ -6,9 +6,9 @@ from streamer.cli.logs import start_logging
 from streamer.cli.wiring import stop_on_signals
 from streamer.config.settings import Settings
 from streamer.health.heartbeat import heartbeat
-from streamer.ingest.consumer import Consumer
-from streamer.store.batch import Tally
+from streamer.ingest.kafka.consumer import Consumer
 from streamer.store.database import Database
+from streamer.store.ingest.batch import Tally
 
 # The writer thread needs the interpreter only briefly between statements, and would otherwise
 # wait five milliseconds for it each time.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from streamer.ingest.file_report import FileReport
+    from streamer.ingest.files.report import FileReport
     from streamer.sources.files.options import FileOptions
 
 _SHOWN_REASONS = 5
@@ -80,7 +80,7 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 def print_report(report: "FileReport", verb: str, summary: str, as_json: bool) -> None:
     from streamer.cli.output import as_text, print_json
-    from streamer.ingest.file_report import describe_mapping
+    from streamer.ingest.files.report import describe_mapping
 
     reasons = [
         {"reason": reason, "rows": rows, "first_line": report.first_lines[reason]}

@@ -6,7 +6,7 @@ import typer
 
 from streamer.cli.output import as_text, print_table
 from streamer.health.status import Status
-from streamer.store.overview import Row
+from streamer.store.health.overview import Row
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failing": "red"}
 _MOST_PARTITIONS = 20

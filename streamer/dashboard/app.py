@@ -18,7 +18,7 @@ from streamer.errors import StreamerError
 from streamer.health.metrics import stream_metrics
 from streamer.health.status import Status, unreadable
 from streamer.store.database import Database
-from streamer.store.overview import overview
+from streamer.store.health.overview import overview
 
 _LONGEST_QUESTION = 2000
 _HEALTH_CACHE_SECONDS = 1

@@ -1,7 +1,7 @@
 """What each part of the page shows."""
 
 from streamer.health.status import Status, read_status
-from streamer.store.overview import Overview
+from streamer.store.health.overview import Overview
 
 # The spans that the page offers for its histories, in days.
 SPANS = {"day": 1, "week": 7, "month": 31, "all": 36_500}

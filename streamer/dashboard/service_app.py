@@ -13,7 +13,7 @@ from streamer.errors import StreamerError
 from streamer.health.metrics import process_metrics
 from streamer.health.status import Status, read_service_status, unreadable
 from streamer.store.database import Database
-from streamer.store.overview import overview
+from streamer.store.health.overview import overview
 
 
 def service_app(database: Database, service_id: str, processes: int) -> Starlette:

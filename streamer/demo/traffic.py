@@ -10,8 +10,8 @@ from streamer.config.settings import Settings
 from streamer.config.topics import SourceKind
 from streamer.demo.ads import demo_log
 from streamer.demo.catalogue import catalogue
-from streamer.ingest.load import load_file
-from streamer.ingest.send import send_file
+from streamer.ingest.files.load import load_file
+from streamer.ingest.files.send import send_file
 from streamer.store.database import Database
 
 _LIVE_EVENTS_PER_SECOND = 200

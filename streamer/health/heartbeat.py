@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from streamer.errors import StreamerError
 from streamer.store.database import Database
-from streamer.store.heartbeats import Beat, Role, write_beat
+from streamer.store.health.heartbeats import Beat, Role, write_beat
 
 log = logging.getLogger(__name__)
 

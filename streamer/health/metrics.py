@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from streamer.health.status import Status
-from streamer.store.overview import Row
+from streamer.store.health.overview import Row
 
 
 class Spec(NamedTuple):

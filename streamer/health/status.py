@@ -6,7 +6,7 @@ The checks themselves are the view `streamer.health`. Only that on the database 
 from typing import Any
 
 from streamer.errors import StreamerError
-from streamer.store.overview import Overview
+from streamer.store.health.overview import Overview
 
 Status = dict[str, Any]
 

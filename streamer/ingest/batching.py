@@ -8,8 +8,8 @@ import polars as pl
 
 from streamer.errors import ConflictError
 from streamer.records import Decoded, Partition, ProductChange, Records
-from streamer.store.batch import Batch, Move
-from streamer.store.rejects import Reject
+from streamer.store.ingest.batch import Batch, Move
+from streamer.store.ingest.rejects import Reject
 
 # The end of the year 9999. A producer can put any number in a Kafka timestamp.
 _LAST_TIMESTAMP_MS = 253_402_300_799_999

@@ -13,12 +13,12 @@ from streamer.errors import ConflictError
 from streamer.events.decoder import Decoder
 from streamer.ingest.batching import add_accepted
 from streamer.ingest.decoders import decoder_for
-from streamer.ingest.topics import agreed
+from streamer.ingest.kafka.topics import agreed
 from streamer.records import Partition, Records
-from streamer.store.batch import Batch, Move, Tally, write_batch
 from streamer.store.database import Database
-from streamer.store.rejects import Reject, last_reject_id, read_rejects, restate_rejects
-from streamer.store.sources import lock_sources, source_by_id
+from streamer.store.ingest.batch import Batch, Move, Tally, write_batch
+from streamer.store.ingest.rejects import Reject, last_reject_id, read_rejects, restate_rejects
+from streamer.store.ingest.sources import lock_sources, source_by_id
 
 
 def retry(database: Database, settings: Settings) -> Tally:

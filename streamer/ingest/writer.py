@@ -11,8 +11,8 @@ from typing import Self
 
 from streamer.ingest.batching import add_run
 from streamer.records import Decoded, Partition, Records
-from streamer.store.batch import Batch, Tally, write_batch
 from streamer.store.database import Database
+from streamer.store.ingest.batch import Batch, Tally, write_batch
 
 # One batch of this size may be in writing while another fills.
 MAX_BATCH_BYTES = 160 << 20

@@ -9,9 +9,9 @@ from alembic.config import Config
 from streamer.config.settings import Settings
 from streamer.errors import SchemaError
 from streamer.store.bulk import cursor
+from streamer.store.categories.products import prepare_products
 from streamer.store.database import Connection, Database, lock_key
 from streamer.store.grants import renew_grants
-from streamer.store.products import prepare_products
 from streamer.store.revision import HEAD, SQL, stored_revision
 
 _OLDEST_SERVER = 15

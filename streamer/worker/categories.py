@@ -7,12 +7,12 @@ from streamer.evaluation.category_folds import Sample, held_out_fold, tuning_fol
 from streamer.evaluation.category_metrics import measure
 from streamer.models.naive_bayes import Parameters, log_scores, probabilities
 from streamer.models.naive_bayes_tuning import tune
-from streamer.store import classifier
-from streamer.store.category_runs import CategoryRun, add_run, last_changes
-from streamer.store.category_sample import read_sample
-from streamer.store.classifier import State
+from streamer.store.categories import classifier
+from streamer.store.categories.category_runs import CategoryRun, add_run, last_changes
+from streamer.store.categories.category_sample import read_sample
+from streamer.store.categories.classifier import State
+from streamer.store.categories.products import lock_products
 from streamer.store.database import Database
-from streamer.store.products import lock_products
 
 log = logging.getLogger(__name__)
 

@@ -18,11 +18,11 @@ from streamer.models.factors import Factors
 from streamer.models.plsa import Plsa
 from streamer.models.rates import Strengths, fit_strengths
 from streamer.models.weights import Weights
-from streamer.store.click_runs import fail_run, start_run, tidy_runs
+from streamer.store.clicks.click_runs import fail_run, start_run, tidy_runs
+from streamer.store.clicks.examples import Examples, read_examples
+from streamer.store.clicks.fits import Fit, Outcome, drop_superseded, publish
+from streamer.store.clicks.serving import PINNED, Serving, check_serving
 from streamer.store.database import Database
-from streamer.store.examples import Examples, read_examples
-from streamer.store.fits import Fit, Outcome, drop_superseded, publish
-from streamer.store.serving import PINNED, Serving, check_serving
 
 log = logging.getLogger(__name__)
 

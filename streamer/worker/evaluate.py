@@ -8,9 +8,9 @@ from itertools import count
 from streamer.config.settings import Settings
 from streamer.evaluation.entrants import Entrant
 from streamer.evaluation.protocols import Comparison, Protocol, compare, count_folds
-from streamer.store.click_runs import finish_run, start_run
+from streamer.store.clicks.click_runs import finish_run, start_run
+from streamer.store.clicks.examples import read_examples
 from streamer.store.database import Database
-from streamer.store.examples import read_examples
 
 
 def evaluate(

@@ -7,9 +7,9 @@ from streamer.config.connections import ConnectionSettings
 from streamer.errors import StreamerError
 from streamer.health.heartbeat import Vitals
 from streamer.records import Partition
-from streamer.sources.cluster import Cluster, Edge
+from streamer.sources.kafka.cluster import Cluster, Edge
 from streamer.store.database import Database
-from streamer.store.sources import current_topics, note_end_offsets
+from streamer.store.ingest.sources import current_topics, note_end_offsets
 
 log = logging.getLogger(__name__)
 

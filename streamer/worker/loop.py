@@ -12,9 +12,9 @@ from streamer.config.settings import Settings
 from streamer.errors import SchemaError, StreamerError
 from streamer.health.heartbeat import Vitals, heartbeat
 from streamer.store.database import Database
+from streamer.store.ingest.sources import counted_records
+from streamer.store.ingest.upkeep import tidy
 from streamer.store.revision import check_revision
-from streamer.store.sources import counted_records
-from streamer.store.upkeep import tidy
 from streamer.worker import categories, clicks
 from streamer.worker.lag import poll_lag, watch_lag
 

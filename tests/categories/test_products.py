@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamer.store import products, word_counts
-from streamer.store.products import take_back_products
+from streamer.store.categories import products, word_counts
+from streamer.store.categories.products import take_back_products
 from tests.support.counts import Feed
 from tests.support.products import add, apply, change, recount, stored
 

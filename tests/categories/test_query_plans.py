@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamer.store.products import apply_products
+from streamer.store.categories.products import apply_products
 from tests.support.products import add, change
 
 LARGE = ("words", "products", "spellings")

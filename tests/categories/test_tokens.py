@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from streamer.config.settings import Settings
 from streamer.errors import SchemaError, SettingsError
-from streamer.store import tokens
+from streamer.store.categories import tokens
 from streamer.store.database import Database
 from streamer.store.migrate import migrate
 from tests.support.postgres import new_database, query

@@ -9,7 +9,7 @@ from streamer.evaluation.category_folds import held_out_fold, tuning_folds
 from streamer.evaluation.category_metrics import calibration_error, measure
 from streamer.models.naive_bayes import Parameters
 from streamer.models.naive_bayes_tuning import log_loss
-from streamer.store import category_sample, classifier
+from streamer.store.categories import category_sample, classifier
 from streamer.store.migrate import migrate
 from streamer.worker import categories
 from streamer.worker.categories import run_cycle

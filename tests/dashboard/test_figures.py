@@ -3,7 +3,7 @@
 import pytest
 
 from streamer.dashboard import sections
-from streamer.store.overview import SQL, overview
+from streamer.store.health.overview import SQL, overview
 from tests.dashboard.scenes import add_cycles, let_pass, sample, set_end
 from tests.support.counts import Feed, click
 

@@ -10,7 +10,7 @@ import pytest
 from streamer.config.settings import Settings, load_settings
 from streamer.errors import SettingsError
 from streamer.ingest.decoders import decoder_for
-from streamer.ingest.inspection import judge_run
+from streamer.ingest.kafka.inspection import judge_run
 from streamer.records import Kind
 from tests.events.decoding import GOOD, as_records, decoder, result, results
 

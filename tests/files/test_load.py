@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from streamer.errors import InputError
-from streamer.ingest.load import load_file
+from streamer.ingest.files.load import load_file
 from streamer.sources.files.options import FileOptions
 from tests.files.reading import write
 from tests.support.commands import eventually

@@ -6,8 +6,8 @@ import pytest
 
 from streamer.config.settings import Settings
 from streamer.errors import SettingsError
-from streamer.ingest.send import send_file
-from streamer.sources.sample import sample
+from streamer.ingest.files.send import send_file
+from streamer.sources.kafka.sample import sample
 from tests.files.reading import write
 from tests.support.counts import totals
 

@@ -14,7 +14,7 @@ from streamer.errors import ConflictError
 from streamer.ingest import batching
 from streamer.ingest.writer import BatchWriter
 from streamer.records import Partition
-from streamer.store.sources import start_offsets, take_back
+from streamer.store.ingest.sources import start_offsets, take_back
 from tests.support.counts import Feed, click, expected_counts, stored_counts, totals
 
 AWKWARD = ['"', "\\", "a\tb", "a\nb", "a\r\n", "\\.", "\\N", "NULL", "{a,b}", " x ", "%s", "红'é"]

@@ -11,7 +11,7 @@ import pytest
 from psycopg2.extensions import make_dsn, parse_dsn
 
 from streamer.records import MAX_RECORD_BYTES
-from streamer.store import batch
+from streamer.store.ingest import batch
 from tests.support.commands import eventually
 from tests.support.counts import Feed, click, totals
 

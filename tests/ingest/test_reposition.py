@@ -65,10 +65,8 @@ def test_the_worker_shows_a_dead_consumers_lag(broker, cli, sql):
 
 def test_a_worker_that_began_with_no_data_does_not_wait_out_its_pause(spawn, database, sql):
     worker = spawn("work", work_interval_seconds=3600)
-    eventually(
-        lambda: sql("SELECT count(*) FROM streamer.model_runs WHERE state <> 'running'"), [(1,)]
-    )
+    eventually(lambda: worker.log.read_text() != "")
     Feed(database).write([click(f"u{n % 7}", f"i{n % 5}", n % 3 == 0) for n in range(100)])
-    eventually(lambda: sql("SELECT count(*) FROM streamer.model_runs"), [(2,)])
+    eventually(lambda: sql("SELECT 1 FROM streamer.evaluations WHERE train_events > 0") != [])
     worker.terminate()
     assert worker.wait(60) == 0

@@ -5,7 +5,7 @@ import pytest
 from streamer.config.settings import Settings
 from streamer.errors import SettingsError
 from streamer.ingest.retry import retry
-from streamer.store import rejects
+from streamer.store.ingest import rejects
 from tests.support.counts import Feed, totals
 
 

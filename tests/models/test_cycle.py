@@ -7,8 +7,8 @@ import pytest
 from streamer.evaluation.entrants import WORKER_MODELS
 from streamer.models.plsa import Plsa
 from streamer.models.weights import FitError
-from streamer.store import examples, fits
-from streamer.store.serving import pin
+from streamer.store.clicks import examples, fits
+from streamer.store.clicks.serving import pin
 from streamer.worker import clicks
 from tests.models.planted import biases, records, tastes
 from tests.support.commands import eventually

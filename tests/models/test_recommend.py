@@ -5,8 +5,8 @@ import pytest
 from streamer.config.settings import Settings
 from streamer.models import shortlists
 from streamer.models.weights import Weights
+from streamer.store.clicks.serving import pin
 from streamer.store.database import Database
-from streamer.store.serving import pin
 from streamer.worker.clicks import run_cycle
 from tests.models.planted import events_of, records, tastes
 from tests.support.counts import Feed, click

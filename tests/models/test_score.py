@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from streamer.models import rates
-from streamer.store.serving import pin
-from streamer.store.upkeep import tidy
+from streamer.store.clicks.serving import pin
+from streamer.store.ingest.upkeep import tidy
 from streamer.worker import clicks
 from tests.models.planted import biases, events_of, records, tastes
 from tests.support.counts import click

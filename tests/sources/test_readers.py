@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from streamer.sources.reader import open_reader
-from streamer.sources.sample import sample
+from streamer.sources.kafka.reader import open_reader
+from streamer.sources.kafka.sample import sample
 from tests.support.commands import eventually
 
 

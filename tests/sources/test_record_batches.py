@@ -10,7 +10,7 @@ from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from streamer.errors import StreamError
-from streamer.sources import kafka_python, record_batches
+from streamer.sources.kafka import kafka_python, record_batches
 
 BYTES = st.none() | st.binary(max_size=80) | st.integers(0, 20_000).map(lambda size: b"x" * size)
 RECORDS = st.tuples(

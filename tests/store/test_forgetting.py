@@ -12,8 +12,8 @@ import pytest
 from streamer.config.settings import Settings
 from streamer.ingest.retry import retry
 from streamer.records import Partition
-from streamer.store.sources import note_end_offsets
-from streamer.store.upkeep import tidy
+from streamer.store.ingest.sources import note_end_offsets
+from streamer.store.ingest.upkeep import tidy
 from tests.support.commands import eventually
 from tests.support.counts import Feed, click, expected_counts, stored_counts, totals
 

@@ -11,7 +11,7 @@ from streamer.config.topics import Topic
 from streamer.ingest.decoders import decoder_for
 from streamer.ingest.writer import BatchWriter
 from streamer.records import Partition, Records
-from streamer.store import sources
+from streamer.store.ingest import sources
 
 
 def click(user="u", item="i", clicked=True, **more):

@@ -14,9 +14,9 @@ import polars as pl
 from ops.benchmarks.ingest.installs import python_with
 from streamer.config.settings import Settings
 from streamer.records import ProductChange
+from streamer.store.categories.products import apply_products
 from streamer.store.database import Database
 from streamer.store.migrate import migrate
-from streamer.store.products import apply_products
 from tests.support.postgres import new_database
 
 BATCH_PRODUCTS = 50_000

@@ -10,7 +10,7 @@ from ops.benchmarks.categories import catalogues
 from streamer.cli.output import print_table
 from streamer.config.settings import Settings
 from streamer.evaluation.category_metrics import calibration_error
-from streamer.store import classifier
+from streamer.store.categories import classifier
 from streamer.worker.categories import run_cycle
 from tests.support.postgres import query
 

@@ -45,7 +45,7 @@ def command(
     """
     from streamer.cli.output import as_text
     from streamer.cli.wiring import connected, say
-    from streamer.ingest.labelling import LabelReport, label_file
+    from streamer.ingest.files.labelling import LabelReport, label_file
 
     if output and output.exists() and file.exists() and output.samefile(file):
         raise InputError(f"--output would overwrite {file}: name another file.")

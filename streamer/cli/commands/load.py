@@ -31,7 +31,7 @@ def command(
     A COLUMN is a header name, a position counted from 1, or "none". Common names need no flag.
     """
     from streamer.cli.wiring import connected
-    from streamer.ingest.load import load_file
+    from streamer.ingest.files.load import load_file
 
     if replace and add:
         raise InputError("--replace and --add contradict each other: pass one.")

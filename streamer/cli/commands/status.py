@@ -17,7 +17,7 @@ def command(settings: "Settings", as_json: AsJson = False) -> None:
     from streamer.cli.wiring import connected
     from streamer.errors import StreamerError
     from streamer.health.status import read_status, unreadable
-    from streamer.store.overview import overview
+    from streamer.store.health.overview import overview
 
     try:
         with connected(settings) as (_, database), overview(database) as views:

@@ -10,12 +10,12 @@ import polars as pl
 
 from streamer.config.categories import CategorySettings
 from streamer.records import ProductChange
-from streamer.store import classifier
 from streamer.store.bulk import array, copy_in
+from streamer.store.categories import classifier
+from streamer.store.categories.word_counts import clear_counts, count_products
 from streamer.store.database import Connection
 from streamer.store.frames import frame
 from streamer.store.statements import Statements
-from streamer.store.word_counts import clear_counts, count_products
 
 SQL = Statements("products")
 

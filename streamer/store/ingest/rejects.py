@@ -9,7 +9,7 @@ from streamer.errors import ConflictError
 from streamer.store.bulk import array, copy_in
 from streamer.store.database import Connection
 from streamer.store.frames import frame
-from streamer.store.screening import without_forgotten
+from streamer.store.ingest.screening import without_forgotten
 from streamer.store.statements import Statements
 
 SQL = Statements("rejects")

@@ -13,11 +13,11 @@ from streamer.models.events import Codes, Matrix, Tally
 from streamer.models.rates import Strengths
 from streamer.models.shortlists import Shortlist
 from streamer.models.weights import Weights
-from streamer.store import serving
 from streamer.store.bulk import array, copy_in
-from streamer.store.click_runs import finish_run
+from streamer.store.clicks import serving
+from streamer.store.clicks.click_runs import finish_run
+from streamer.store.clicks.examples import Examples
 from streamer.store.database import Connection, Database
-from streamer.store.examples import Examples
 from streamer.store.statements import Statements
 
 SQL = Statements("fits")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from streamer.config.topics import Topic
 from streamer.errors import SettingsError, StreamError
 from streamer.records import Partition
-from streamer.sources.cluster import Cluster, Edge, TopicInfo
-from streamer.store import sources
+from streamer.sources.kafka.cluster import Cluster, Edge, TopicInfo
 from streamer.store.database import Connection, Database
-from streamer.store.sources import Source
+from streamer.store.ingest import sources
+from streamer.store.ingest.sources import Source
 
 
 class Stream(NamedTuple):

@@ -13,8 +13,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from streamer.config.connections import ConnectionSettings
 from streamer.errors import ConflictError, SettingsError, UnavailableError
 from streamer.records import Partition, Records
-from streamer.sources.clients import access_denied, passed_through, reveal, token_provider
-from streamer.sources.reader import RUN_RECORDS, Starts
+from streamer.sources.kafka.clients import access_denied, passed_through, reveal, token_provider
+from streamer.sources.kafka.reader import RUN_RECORDS, Starts
 
 # The provider does not say how long its tokens last, so ask for a new one this often.
 _TOKEN_SECONDS = 60

@@ -13,9 +13,9 @@ from kafka.structs import OffsetAndMetadata
 from streamer.config.connections import ConnectionSettings
 from streamer.errors import ConflictError, StreamError
 from streamer.records import Partition, Records
-from streamer.sources.clients import open_client, translated
-from streamer.sources.reader import RUN_RECORDS, Starts
-from streamer.sources.record_batches import PIECE_BYTES, Piece, pieces_of, split
+from streamer.sources.kafka.clients import open_client, translated
+from streamer.sources.kafka.reader import RUN_RECORDS, Starts
+from streamer.sources.kafka.record_batches import PIECE_BYTES, Piece, pieces_of, split
 
 _RUNS_AT_ONCE = 8
 _JOIN_SECONDS = 2.0

@@ -7,14 +7,14 @@ from pathlib import Path
 from streamer.config.topics import SourceKind, Topic
 from streamer.errors import ConflictError, InputError
 from streamer.events.decoder import Decoder
-from streamer.ingest.file_identity import OnChange, register_file
-from streamer.ingest.file_report import FileReport, require_a_good_row
+from streamer.ingest.files.identity import OnChange, register_file
+from streamer.ingest.files.report import FileReport, require_a_good_row
 from streamer.ingest.writer import BatchWriter
 from streamer.records import Partition
 from streamer.sources.files.events import EventFile, open_events
 from streamer.sources.files.options import FileOptions
 from streamer.store.database import Database
-from streamer.store.sources import read_offsets
+from streamer.store.ingest.sources import read_offsets
 
 
 def load_file(

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from streamer.config.topics import SourceKind
 from streamer.records import Partition
+from streamer.store.categories.products import take_back_products
 from streamer.store.database import Connection, lock_key
-from streamer.store.products import take_back_products
 from streamer.store.statements import Statements
 
 SQL = Statements("sources")

@@ -12,7 +12,7 @@ from kafka.protocol.metadata import MetadataRequest
 
 from streamer.config.connections import ConnectionSettings
 from streamer.errors import SettingsError
-from streamer.sources.clients import open_client, translated
+from streamer.sources.kafka.clients import open_client, translated
 
 
 class TopicInfo(NamedTuple):

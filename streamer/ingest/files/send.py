@@ -14,11 +14,11 @@ from streamer.errors import SettingsError
 from streamer.events.decoder import Decoder
 from streamer.events.frames import json_lines
 from streamer.events.values import EPOCH_UNITS_US, as_datetime
-from streamer.ingest.file_report import FileReport, require_a_good_row
+from streamer.ingest.files.report import FileReport, require_a_good_row
 from streamer.records import Kind, Product, Records
 from streamer.sources.files.events import open_events
 from streamer.sources.files.options import FileOptions
-from streamer.sources.producer import Producer
+from streamer.sources.kafka.producer import Producer
 
 # A smaller number would be read as seconds or milliseconds.
 _LEAST_EPOCH_US = EPOCH_UNITS_US[1][0]

@@ -18,8 +18,8 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 
 from streamer.config.connections import ConnectionSettings
 from streamer.errors import SettingsError, StreamError
-from streamer.sources.clients import open_client, translated
-from streamer.sources.cluster import Cluster
+from streamer.sources.kafka.clients import open_client, translated
+from streamer.sources.kafka.cluster import Cluster
 
 _TUNING = {"batch_size": 256 << 10, "delivery_timeout_ms": 60_000, "max_request_size": 2 << 20}
 _MAX_BATCHES_IN_FLIGHT = 32

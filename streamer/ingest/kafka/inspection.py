@@ -11,10 +11,10 @@ from streamer.events.documents import BadValueError
 from streamer.events.values import as_datetime
 from streamer.events.wire import PREFIX_BYTES, has_prefix
 from streamer.ingest.decoders import decoder_for
-from streamer.ingest.suggestion import suggest_topic
+from streamer.ingest.kafka.suggestion import suggest_topic
 from streamer.records import MAX_RECORD_BYTES, Kind, Records
+from streamer.sources.kafka.sample import sample
 from streamer.sources.registry import Registry
-from streamer.sources.sample import sample
 
 _FORMATS = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json-schema"}
 

@@ -5,8 +5,8 @@ The caller holds the classifier's lock, so what is read here stays true until th
 
 import polars as pl
 
-from streamer.store import tokens
 from streamer.store.bulk import array, arrays, copy_in
+from streamer.store.categories import tokens
 from streamer.store.database import Connection
 from streamer.store.frames import frame
 from streamer.store.statements import Statements

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamer.config.topics import SourceKind
 from streamer.store.database import Connection
-from streamer.store.sources import take_back
+from streamer.store.ingest.sources import take_back
 from streamer.store.statements import Statements
 
 SQL = Statements("files")

@@ -10,12 +10,18 @@ from datetime import datetime
 from streamer.config.settings import Settings
 from streamer.config.topics import Topic
 from streamer.errors import ConflictError, InputError
-from streamer.ingest.topics import as_source, by_partition, find_streams, is_recreated, register
+from streamer.ingest.kafka.topics import (
+    as_source,
+    by_partition,
+    find_streams,
+    is_recreated,
+    register,
+)
 from streamer.records import Partition
-from streamer.sources.cluster import Cluster, Edge
-from streamer.store import sources
+from streamer.sources.kafka.cluster import Cluster, Edge
 from streamer.store.database import Connection, Database
-from streamer.store.sources import Source
+from streamer.store.ingest import sources
+from streamer.store.ingest.sources import Source
 
 Confirm = Callable[[str], None]
 

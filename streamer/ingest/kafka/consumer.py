@@ -10,8 +10,8 @@ from contextlib import closing
 from streamer.config.settings import Settings
 from streamer.errors import BusyError, ConflictError, UnavailableError
 from streamer.ingest.decoders import decoder_for
-from streamer.ingest.journal import Journal
-from streamer.ingest.topics import (
+from streamer.ingest.kafka.journal import Journal
+from streamer.ingest.kafka.topics import (
     Stream,
     by_partition,
     checked_offsets,
@@ -21,12 +21,12 @@ from streamer.ingest.topics import (
 )
 from streamer.ingest.writer import BatchWriter
 from streamer.records import Partition, Records
-from streamer.sources.cluster import Cluster, Edge
-from streamer.sources.reader import Reader, open_reader
-from streamer.store.batch import Tally
+from streamer.sources.kafka.cluster import Cluster, Edge
+from streamer.sources.kafka.reader import Reader, open_reader
 from streamer.store.database import Database
+from streamer.store.ingest.batch import Tally
+from streamer.store.ingest.sources import note_end_offsets
 from streamer.store.revision import check_revision
-from streamer.store.sources import note_end_offsets
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from streamer.records import MAX_PRODUCT_TEXT_BYTES
 from streamer.sources.files.names import KNOWN_NAMES, choose_columns, describe
 from streamer.sources.files.options import Chunk, FileOptions
 from streamer.sources.files.rows import open_rows
-from streamer.store import classifier
+from streamer.store.categories import classifier
 from streamer.store.database import Database
 
 _PAGE_ROWS = 500

@@ -7,9 +7,9 @@ from streamer.errors import InputError
 from streamer.records import Partition
 from streamer.sources.files.events import FIRST_LINE, EventFile
 from streamer.sources.files.fingerprint import Fingerprint, fingerprint, mostly_same_rows, same_edge
-from streamer.store import sources
 from streamer.store.database import Database
-from streamer.store.files import LoadedFile, loaded_files, save_file, take_back_file
+from streamer.store.ingest import sources
+from streamer.store.ingest.files import LoadedFile, loaded_files, save_file, take_back_file
 
 # What to do about an earlier load that this file does not simply continue.
 OnChange = Literal["refuse", "replace", "add"]

@@ -39,11 +39,11 @@ def open_reader(
 ) -> Reader:
     """Join the group for the topics that `source_ids` names."""
     if settings.kafka_client == "kafka-python":
-        from streamer.sources.kafka_python import KafkaPythonReader
+        from streamer.sources.kafka.kafka_python import KafkaPythonReader
 
         return KafkaPythonReader(settings, source_ids, starts)
     try:
-        from streamer.sources.confluent import ConfluentReader
+        from streamer.sources.kafka.confluent import ConfluentReader
     except ModuleNotFoundError:
         raise SettingsError(
             "KAFKA_CLIENT is `confluent`, which needs the `fast` extra: pip install '.[fast]'."

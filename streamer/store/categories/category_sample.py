@@ -5,12 +5,12 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from streamer.evaluation.category_folds import FOLDS, Sample
-from streamer.store import tokens
-from streamer.store.classifier import State
+from streamer.store.categories import tokens
+from streamer.store.categories.classifier import State
+from streamer.store.categories.word_counts import CATEGORIES, product_stems
 from streamer.store.database import Connection
 from streamer.store.frames import frame
 from streamer.store.statements import Statements
-from streamer.store.word_counts import CATEGORIES, product_stems
 
 SQL = Statements("category_sample")
 

@@ -15,11 +15,11 @@ import polars as pl
 
 from streamer.errors import BusyError, ConflictError
 from streamer.records import Partition, ProductChange
-from streamer.store.counts import add_interactions
+from streamer.store.categories.products import apply_products
 from streamer.store.database import Connection, Database
-from streamer.store.products import apply_products
-from streamer.store.rejects import Reject, add_rejects, resolve_rejects
-from streamer.store.screening import without_duplicates, without_forgotten
+from streamer.store.ingest.counts import add_interactions
+from streamer.store.ingest.rejects import Reject, add_rejects, resolve_rejects
+from streamer.store.ingest.screening import without_duplicates, without_forgotten
 from streamer.store.statements import Statements
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from kafka import TopicPartition
 
 from streamer.config.connections import ConnectionSettings
 from streamer.records import Records
-from streamer.sources.cluster import Cluster, Edge
-from streamer.sources.kafka_python import open_consumer, poll_records
+from streamer.sources.kafka.cluster import Cluster, Edge
+from streamer.sources.kafka.kafka_python import open_consumer, poll_records
 
 _PATIENCE_SECONDS = 15
 

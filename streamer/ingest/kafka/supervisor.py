@@ -13,7 +13,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from streamer.errors import StreamerError
-from streamer.store.batch import Tally
+from streamer.store.ingest.batch import Tally
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""From topics: the consumer, and an operator's ways to look at a topic and move through it."""

@@ -1,0 +1,1 @@
+"""Kafka: a reader for each client, the producer, and questions to the broker."""

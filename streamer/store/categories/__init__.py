@@ -1,0 +1,1 @@
+"""Products, their word counts, and the classifier's parameters and evaluations."""

@@ -1,0 +1,1 @@
+"""Examples out for fitting; fits, evaluations and the serving choice back in."""

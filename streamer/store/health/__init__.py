@@ -1,0 +1,1 @@
+"""Heartbeats, and what `status` and the dashboard read."""
