@@ -44,17 +44,17 @@ class ConfluentReader:
             self._consumer.subscribe(list(source_ids), self._on_assign, self._on_revoke)
 
     def poll(self, seconds: float) -> list[Records]:
-        self._reassigned = False
         with _translated():
             # `consume` would wait out its whole timeout for a full list.
             first = self._consumer.poll(seconds)
+            self._reassigned = False
             messages = [] if first is None else [first]
             if messages:
                 messages += self._consumer.consume(RUN_RECORDS, 0)
         failure, self._failure = self._failure, None
         if failure is not None:
             raise failure
-        if self._reassigned and messages:
+        if self._reassigned:
             raise ConflictError("These records may be from before the rebalance.")
         return list(self._runs(messages))
 
