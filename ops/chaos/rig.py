@@ -89,7 +89,7 @@ class Consumer:
             )
 
     def _watch(self, link: Link, data: bytes) -> None:
-        if not link.writing and b"UPDATE streamer_data.offsets o" in data:
+        if not link.writing and b"streamer_data.begin_batch(" in data:
             link.writing = True
             self.on_write("begin", link)
         elif link.writing and data.endswith((b"COMMIT\0", b"ROLLBACK\0")):

@@ -62,7 +62,7 @@ def add_accepted(batch: Batch, move: Move, records: Records, decoded: Decoded) -
     now_us = time.time_ns() // 1000
     size = 0
     if not decoded.interactions.is_empty():
-        events = _placed(records, decoded.interactions)
+        events = _placed(records, decoded.interactions, now_us)
         batch.interactions.append(events)
         size += _INTERACTION_BYTES * events.height + int(events.estimated_size())
     for product in decoded.products:
@@ -88,21 +88,32 @@ def add_accepted(batch: Batch, move: Move, records: Records, decoded: Decoded) -
     return size
 
 
-def _placed(records: Records, events: pl.DataFrame) -> pl.DataFrame:
-    """The events with their source and their Kafka timestamps."""
+def _placed(records: Records, events: pl.DataFrame, now_us: int) -> pl.DataFrame:
+    """The events with their source. Each takes its own time, else Kafka's, else the present."""
     stamps = np.full(events.height, -1)
     if records.timestamps_ms is not None:
         stamps = records.timestamps_ms[events["row"].to_numpy()]
-    timestamps = pl.Series("timestamp_ms", stamps)
-    if len(absent := np.flatnonzero((stamps < 0) | (stamps > _LAST_TIMESTAMP_MS))):
-        timestamps.scatter(absent, None)
+    stamped = (stamps >= 0) & (stamps <= _LAST_TIMESTAMP_MS)
+    timestamps = pl.Series(stamps)
+    if not stamped.all():
+        timestamps.scatter(np.flatnonzero(~stamped), None)
+    times, timed = events["time_us"], np.ones(events.height, bool)
+    if times.has_nulls():
+        own = times.is_not_null()
+        times = times.zip_with(own, pl.Series(np.where(stamped, stamps * 1000, now_us)))
+        timed = own.to_numpy() | stamped
     return pl.DataFrame(
-        [
-            *(column for column in events.get_columns() if column.name != "row"),
-            pl.Series("source_id", np.full(events.height, records.source_id, np.int32)),
-            pl.Series("partition", np.full(events.height, records.partition, np.int32)),
-            timestamps,
-        ]
+        {
+            "user_id": events["user"],
+            "item_id": events["item"],
+            "kind": events["kind"],
+            "event_id": events["event_id"],
+            "time_us": times,
+            "timed": timed,
+            "source_id": np.full(events.height, records.source_id, np.int32),
+            "partition": np.full(events.height, records.partition, np.int32),
+            "timestamp_ms": timestamps,
+        }
     )
 
 

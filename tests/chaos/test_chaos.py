@@ -1,17 +1,13 @@
 """The short form of the chaos run, and proof that its audit can fail."""
 
-import shutil
-from pathlib import Path
-
 import pytest
-import streamer.migrations
 
-import streamer
 from ops.chaos.audit import Finding, audit, compare
 from ops.chaos.faults import Faults
 from ops.chaos.rig import SESSION_SECONDS, rigged
 from ops.chaos.runs import chaos
 from ops.chaos.stream import Stream
+from tests.support.postgres import query
 from tests.support.servers import need_kafka
 
 GUARD = "AND o.next_offset = coalesce(m.start, o.next_offset)"
@@ -24,20 +20,14 @@ def test_counts_are_exact_through_one_fault_of_each_kind(client, tmp_path):
     assert chaos(tmp_path, client, seed=1, events=60_000, faults=12)
 
 
-def test_without_the_offset_guard_events_count_twice(tmp_path, monkeypatch):
+def test_without_the_offset_guard_events_count_twice(tmp_path):
     need_kafka()
-    copy = tmp_path / "unguarded" / "streamer"
-    shutil.copytree(Path(streamer.__file__).parent, copy)
-    shutil.copytree(
-        Path(streamer.migrations.__file__).parent, copy / "migrations", dirs_exist_ok=True
-    )
-    statements = copy / "store" / "sql" / "batch.sql"
-    assert GUARD in statements.read_text()
-    statements.write_text(statements.read_text().replace(GUARD, ""))
-    monkeypatch.setenv("PYTHONPATH", str(copy.parent))
-
     stream = Stream(seed=1, users=100, products=10)
     with rigged(tmp_path, stream, consumers=2, kafka_session_seconds=SESSION_SECONDS) as rig:
+        source = "SELECT pg_get_functiondef('streamer_data.begin_batch'::regproc)"
+        [(definition,)] = query(rig.stack.database_url, source)
+        assert GUARD in definition
+        query(rig.stack.database_url, definition.replace(GUARD, ""))
         faults = Faults(rig, seed=1)
         for _ in range(2):
             faults.strike("freeze before a write, until others take over", events=5_000)

@@ -14,6 +14,7 @@ from streamer.errors import ConflictError
 from streamer.ingest import batching
 from streamer.ingest.writer import BatchWriter
 from streamer.records import Partition
+from streamer.store.ingest import counts
 from streamer.store.ingest.sources import start_offsets, take_back
 from tests.support.counts import Feed, click, expected_counts, stored_counts, totals
 
@@ -29,14 +30,22 @@ EVENTS = st.builds(
 )
 
 
+@pytest.fixture(params=["added up by PostgreSQL", "added up by Polars"])
+def either_adder(request, monkeypatch):
+    if "Polars" in request.param:
+        monkeypatch.setattr(counts, "_FEW_EVENTS", 0)
+
+
+@pytest.mark.usefixtures("either_adder")
 @settings(max_examples=30)
 @given(st.lists(EVENTS, min_size=1, max_size=30), st.data())
 def test_any_batching_and_any_replay_give_the_same_counts(database, sql, events, data):
-    feed = Feed(database)
+    # A draw can abandon the example, so every draw comes before the first write.
     cuts = sorted({0, len(events), *data.draw(st.lists(st.integers(0, len(events)), max_size=4))})
-    for start, end in pairwise(cuts):
+    replays = [data.draw(st.integers(0, end - 1)) for end in cuts[1:]]
+    feed = Feed(database)
+    for (start, end), again in zip(pairwise(cuts), replays, strict=True):
         feed.write(events[start:end])
-        again = data.draw(st.integers(0, end - 1))
         with pytest.raises(ConflictError):
             feed.write(events[again:], start=again)
     counted = stored_counts(sql)
@@ -96,6 +105,7 @@ def test_a_probability_is_never_above_one(database, sql, kinds):
     assert sql("SELECT streamer.spm_score('u', 'i')") == [(2,)]
 
 
+@pytest.mark.usefixtures("either_adder")
 def test_an_event_takes_its_own_time_else_the_kafka_timestamp(database, sql):
     events = [click(item="own", time="2023-11-14T22:13:20.000001Z"), click(item="stamped")]
     Feed(database).write(events, timestamp_ms=1_600_000_000_000)
@@ -121,19 +131,21 @@ def test_rejected_bytes_are_kept_intact(database, sql):
     assert totals(sql) == (2, 2)
 
 
-def test_writers_with_opposite_key_orders_do_not_deadlock(database, sql):
-    events = [click(f"u{n}", f"i{n}") for n in range(500)]
+@pytest.mark.parametrize("repeats", [1, 3], ids=["two small", "a small and a large"])
+def test_writers_with_opposite_key_orders_do_not_deadlock(database, sql, repeats):
+    # A locale would sort these otherwise than their bytes do.
+    events = [click(f"{'aBé'[n % 3]}{n}", f"{'aBé'[n % 3]}{n}") for n in range(500)]
     together = threading.Barrier(2)
 
-    def write(name, order):
+    def write(name, batch):
         feed = Feed(database, name)
         for _ in range(10):
             together.wait(60)
-            feed.write(events[::order])
+            feed.write(batch)
 
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(write, "ab", (1, -1)))
-    assert stored_counts(sql) == expected_counts(events * 20)
+        list(pool.map(write, "ab", (events, events[::-1] * repeats)))
+    assert stored_counts(sql) == expected_counts(events * 10 * (1 + repeats))
     deadlocks = "SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()"
     assert sql(deadlocks) == [(0,)]
 

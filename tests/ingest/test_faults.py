@@ -59,7 +59,7 @@ def test_a_writer_frozen_in_a_copy_does_not_block_the_next(
     database, database_url, sql, monkeypatch
 ):
     for name, slow, quick in (
-        ("move_offsets", "lock_timeout = '10s'", "lock_timeout = '1s'"),
+        ("begin", "lock_timeout = '10s'", "lock_timeout = '1s'"),
         (
             "end_frozen_writers",
             "19 seconds",

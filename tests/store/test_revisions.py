@@ -9,7 +9,7 @@ MIGRATIONS = Path(__file__).parents[2] / "migrations"
 
 # Add a line with each new revision. Never change the line of one that was released.
 DIGESTS = {
-    "0005": "12adf41163bd8d88",
+    "0005": "01b619633f931781",
 }
 
 

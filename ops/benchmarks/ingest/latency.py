@@ -141,7 +141,7 @@ def main() -> None:
     add("--systems", type=names_among(systems), default=",".join(systems[:-1]), help="to run")
     add("--seconds", type=float, default=15, help="of load that is measured")
     add("--warm-up", type=float, default=8, help="seconds of load before that")
-    add("--intervals-ms", type=int, nargs="+", default=[5, 20], help="of a rival's writes")
+    add("--intervals-ms", type=int, nargs="+", default=[1, 5], help="of a rival's writes")
     add("--workers", type=int, default=1, help="a rival's processes, threads or parallelism")
     flags = parser.parse_args()
     load = Load(_EVENTS_A_SECOND * flags.scale, flags.warm_up + flags.seconds)

@@ -22,7 +22,7 @@ from streamer.ingest.kafka.topics import (
 from streamer.ingest.writer import BatchWriter
 from streamer.records import Partition, Records
 from streamer.sources.kafka.cluster import Cluster, Edge
-from streamer.sources.kafka.reader import Reader, open_reader
+from streamer.sources.kafka.reader import TRICKLE_RECORDS, Reader, open_reader
 from streamer.store.database import Database
 from streamer.store.ingest.batch import Tally
 from streamer.store.ingest.sources import note_end_offsets
@@ -34,8 +34,6 @@ _POLL_SECONDS = 0.1
 _CHECK_SECONDS = 2.0
 _STALLED_CHECKS = 30
 _RECONNECT_SECONDS = 1.0
-# A poll that brings fewer records than this has caught up.
-_TRICKLE_RECORDS = 2000
 _TRICKLE_WAIT_SECONDS = 0.05
 
 
@@ -141,7 +139,7 @@ class _Session:
 
     def _read(self, reader: Reader) -> None:
         runs = reader.poll(_POLL_SECONDS)
-        if sum(len(run.values) for run in runs) < _TRICKLE_RECORDS:
+        if sum(len(run.values) for run in runs) < TRICKLE_RECORDS:
             self._queue(runs)
             # Polling on would only take the processor from the writer.
             self.writer.flush(_TRICKLE_WAIT_SECONDS)

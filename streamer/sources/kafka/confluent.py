@@ -14,7 +14,7 @@ from streamer.config.connections import ConnectionSettings
 from streamer.errors import ConflictError, SettingsError, UnavailableError
 from streamer.records import Partition, Records
 from streamer.sources.kafka.clients import access_denied, passed_through, reveal, token_provider
-from streamer.sources.kafka.reader import RUN_RECORDS, Starts
+from streamer.sources.kafka.reader import LINGER_SECONDS, RUN_RECORDS, Starts
 
 # The provider does not say how long its tokens last, so ask for a new one this often.
 _TOKEN_SECONDS = 60
@@ -50,7 +50,7 @@ class ConfluentReader:
             self._reassigned = False
             messages = [] if first is None else [first]
             if messages:
-                messages += self._consumer.consume(RUN_RECORDS, 0)
+                messages += self._consumer.consume(RUN_RECORDS, LINGER_SECONDS)
         failure, self._failure = self._failure, None
         if failure is not None:
             raise failure

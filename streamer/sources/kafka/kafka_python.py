@@ -14,7 +14,7 @@ from streamer.config.connections import ConnectionSettings
 from streamer.errors import ConflictError, StreamError
 from streamer.records import Partition, Records
 from streamer.sources.kafka.clients import open_client, translated
-from streamer.sources.kafka.reader import RUN_RECORDS, Starts
+from streamer.sources.kafka.reader import LINGER_SECONDS, RUN_RECORDS, TRICKLE_RECORDS, Starts
 from streamer.sources.kafka.record_batches import PIECE_BYTES, Piece, pieces_of, split
 
 _RUNS_AT_ONCE = 8
@@ -49,7 +49,10 @@ class KafkaPythonReader:
             self._poll(_JOIN_POLL_SECONDS)
         if self._listener.reassigned:
             self.rewind()
-        return self._poll(seconds)
+        runs = self._poll(seconds)
+        if 0 < sum(len(run.values) for run in runs) < TRICKLE_RECORDS:
+            runs += self._poll(LINGER_SECONDS)
+        return runs
 
     def _poll(self, seconds: float) -> list[Records]:
         return poll_records(self._consumer, self._settings, self._source_ids, seconds)

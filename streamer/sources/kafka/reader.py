@@ -9,6 +9,11 @@ from streamer.records import Partition, Records
 
 # About the most records in a run. Each can grow to a kilobyte on its way to PostgreSQL.
 RUN_RECORDS = 20_000
+# A producer's burst reaches the partitions one by one, and the first answers a waiting fetch. A
+# reader waits this long for the rest, so that one commit takes them all.
+LINGER_SECONDS = 0.001
+# A poll that brings fewer records than this has caught up.
+TRICKLE_RECORDS = 2000
 
 # Gives the offset to read from for each of the reader's partitions. It may raise.
 Starts = Callable[[set[Partition]], Mapping[Partition, int]]

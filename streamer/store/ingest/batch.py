@@ -4,8 +4,8 @@ Every writer takes its locks in this order, and each table's keys in sorted orde
 lock that `forget_user` waits for, event ids, users, items, totals, products.
 """
 
+import json
 import logging
-import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class Move:
 @dataclass
 class Batch:
     moves: dict[Partition, Move] = field(default_factory=dict)
-    # Frames of INTERACTIONS' columns but `row`, with source_id, partition and timestamp_ms.
+    # Frames of history's columns, with event_id, partition and timestamp_ms.
     interactions: list[pl.DataFrame] = field(default_factory=list)
     products: list[ProductChange] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
@@ -77,19 +77,17 @@ def write_batch(
 
 
 def _write(connection: Connection, batch: Batch) -> Tally:
-    moves = sorted(batch.moves.items())
-    _move_offsets(connection, moves)
-    forgotten_until_us = SQL.hold_off_forgetting(connection).scalar_one()
+    forgotten_until_us = _begin(connection, batch.moves)
     if batch.resolved_ids:
         resolve_rejects(connection, batch.resolved_ids)
     total: Tally = Counter()
-    for _, move in moves:
+    for move in batch.moves.values():
         total.update(move.tally)
     if batch.rejects:
         dropped = add_rejects(connection, batch.rejects, forgotten_until_us)
         _recount(connection, total, dropped, "rejected", "forgotten")
     if batch.interactions:
-        events = _timed(pl.concat(batch.interactions))
+        events = pl.concat(batch.interactions)
         if events["event_id"].null_count() < events.height:
             events, dropped = without_duplicates(connection, events)
             _recount(connection, total, dropped, "counted", "duplicates")
@@ -102,26 +100,24 @@ def _write(connection: Connection, batch: Batch) -> Tally:
     return total
 
 
-def _timed(events: pl.DataFrame) -> pl.DataFrame:
-    """An event takes its own time, else its Kafka timestamp, else the time of writing."""
-    known = pl.coalesce("time_us", pl.col("timestamp_ms") * 1000)
-    return events.rename({"user": "user_id", "item": "item_id"}).with_columns(
-        time_us=known.fill_null(time.time_ns() // 1000), timed=known.is_not_null()
-    )
-
-
-def _move_offsets(connection: Connection, moves: list[tuple[Partition, Move]]) -> None:
-    moved = SQL.move_offsets(
-        connection,
-        source_ids=[partition.source_id for partition, _ in moves],
-        partitions=[partition.number for partition, _ in moves],
-        starts=[move.start for _, move in moves],
-        next_offsets=[move.next_offset for _, move in moves],
-        reached_ms=[move.reached_ms for _, move in moves],
-        **{outcome: [move.tally[outcome] for _, move in moves] for outcome in OUTCOMES},
-    )
-    if moved.rowcount != len(moves):
+def _begin(connection: Connection, moves: dict[Partition, Move]) -> int | None:
+    """Move the offsets and hold off `forget_user`. Return the latest time that it has barred."""
+    steps = [
+        {
+            "source_id": partition.source_id,
+            "partition": partition.number,
+            "start": move.start,
+            "next_offset": move.next_offset,
+            "reached_ms": move.reached_ms,
+            **{outcome: move.tally[outcome] for outcome in OUTCOMES},
+        }
+        for partition, move in moves.items()
+    ]
+    begun = SQL.begin(connection, moves=json.dumps(steps)).one()
+    if not begun.moved:
         raise ConflictError("Another process has counted these records already.")
+    forgotten_until_us: int | None = begun.forgotten_until_us
+    return forgotten_until_us
 
 
 def _recount(

@@ -11,6 +11,9 @@ from streamer.store.statements import Statements
 
 SQL = Statements("counts")
 
+_HISTORY = ("time_us", "source_id", "kind", "timed", "user_id", "item_id")
+# Up to here, PostgreSQL adds a batch up sooner than Polars and several round trips do.
+_FEW_EVENTS = 1000
 _ADDER = ThreadPoolExecutor(1, "adder")
 _COUNTS = {
     "events": pl.col("kind") != Kind.CLICK.value,
@@ -21,7 +24,10 @@ _COUNTS = {
 def add_interactions(connection: Connection, events: pl.DataFrame) -> None:
     if events.is_empty():
         return
-    history = events.select("time_us", "source_id", "kind", "timed", "user_id", "item_id")
+    history = pl.DataFrame([events[name] for name in _HISTORY])
+    if history.height <= _FEW_EVENTS:
+        SQL.add_events(connection, batch=history.write_json())
+        return
     # Add up while PostgreSQL appends. Appends also come first because they make no writer wait.
     sums = _ADDER.submit(_add_up, history)
     for part in history.iter_slices(SLICE_ROWS):
