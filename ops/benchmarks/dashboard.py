@@ -4,20 +4,17 @@ Times each part of the dashboard, uncached, on a large database. Needs the `dev`
 named by STREAMER_DATABASE_URL. It makes and drops its own database.
 """
 
-import os
 import statistics
 import timeit
 from functools import partial
 
+from ops.benchmarks.databases import scratch_database
 from streamer.cli.output import print_table
-from streamer.config.settings import Settings
 from streamer.dashboard import sections
-from streamer.store.database import Database
 from streamer.store.health.overview import overview
-from streamer.store.migrate import migrate
 from tests.dashboard.scenes import add_cycles
 from tests.support.counts import Feed
-from tests.support.postgres import new_database, query
+from tests.support.postgres import query
 
 USERS = 8_000_000
 CYCLES = 365 * 288
@@ -46,9 +43,8 @@ def read(database, part):
 
 
 def main():
-    with new_database(os.environ["STREAMER_DATABASE_URL"]) as url, Database(url) as database:
+    with scratch_database() as (url, database):
         sql = partial(query, url)
-        migrate(database, Settings())
         Feed(database)
         sql(FILL % {"users": USERS})
         add_cycles(sql, CYCLES)

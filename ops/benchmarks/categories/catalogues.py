@@ -1,23 +1,17 @@
-"""The public catalogues, and a throw-away database to count them in."""
+"""The public catalogues, and how Streamer and its rivals learn them."""
 
 import csv
 import json
-import os
 import subprocess
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from ops.benchmarks.ingest.installs import python_with
-from streamer.config.settings import Settings
 from streamer.records import ProductChange
 from streamer.store.categories.products import apply_products
-from streamer.store.database import Database
-from streamer.store.migrate import migrate
-from tests.support.postgres import new_database
 
 BATCH_PRODUCTS = 50_000
 _RIVALS = ["scikit-learn==1.9.1", "fasttext-wheel==0.9.2", "river==0.27.0", "PyStemmer==3.0.0"]
@@ -45,14 +39,6 @@ def split(products, seed):
     tested = groups.filter(np.random.default_rng(seed).random(len(groups)) < 0.3)
     test = pl.col("group").is_in(tested.to_list())
     return products.filter(~test), products.filter(test)
-
-
-@contextmanager
-def scratch_database():
-    """Yields the URL and a pool of a new database on the server of STREAMER_DATABASE_URL."""
-    with new_database(os.environ["STREAMER_DATABASE_URL"]) as url, Database(url) as database:
-        migrate(database, Settings())
-        yield url, database
 
 
 def train(database, products, first_id=0):

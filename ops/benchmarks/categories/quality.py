@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ops.benchmarks.categories import catalogues
+from ops.benchmarks.databases import scratch_database
 from streamer.cli.output import print_table
 from streamer.config.settings import Settings
 from streamer.evaluation.category_metrics import calibration_error
@@ -21,7 +22,7 @@ _SEARCHES = 1_000
 
 def answers(training, titles, rivals):
     """Each system's name, its first three categories, and the first one's probability."""
-    with catalogues.scratch_database() as (_, database):
+    with scratch_database() as (_, database):
         catalogues.train(database, training)
         run_cycle(database, Settings())
         with database.transaction() as connection:
@@ -57,7 +58,7 @@ def search(offers):
     several = offers.filter(pl.len().over("group") > 1).sample(fraction=1, shuffle=True, seed=0)
     queries = several.unique("group", keep="first", maintain_order=True).head(_SEARCHES)
     stored = offers.join(queries, on="index", how="anti", maintain_order="left")
-    with catalogues.scratch_database() as (url, database):
+    with scratch_database() as (url, database):
         catalogues.train(database, stored)
         run_cycle(database, Settings())
         query(url, "VACUUM ANALYZE")

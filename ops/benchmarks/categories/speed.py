@@ -11,6 +11,7 @@ import psycopg2
 from ops.benchmarks.categories import catalogues
 from ops.benchmarks.categories.catalogues import BATCH_PRODUCTS
 from ops.benchmarks.categories.generated import generated
+from ops.benchmarks.databases import scratch_database
 from streamer.cli.output import print_table
 from streamer.config.settings import Settings
 from streamer.worker.categories import run_cycle
@@ -28,7 +29,7 @@ _QUERIES = {
 def time_training(products):
     seconds = {}
     for _ in range(_REPEATS):
-        with catalogues.scratch_database() as (_, database):
+        with scratch_database() as (_, database):
             seconds.setdefault("streamer", []).append(catalogues.train(database, products))
         for name in ("river", "river_with_stems_and_pairs"):
             seconds.setdefault(name, []).append(catalogues.ask_rival(name, products))
@@ -60,7 +61,7 @@ def time_queries(url, database, titles, label):
 
 
 def time_large_catalogue(products, categories):
-    with catalogues.scratch_database() as (url, database):
+    with scratch_database() as (url, database):
         rows = []
         for batch, start in enumerate(range(0, products, BATCH_PRODUCTS), 1):
             new = generated(min(BATCH_PRODUCTS, products - start), categories, seed=batch)
@@ -79,7 +80,7 @@ def main():
     arguments = parser.parse_args()
     training, test = catalogues.split(catalogues.instacart(arguments.folder), seed=0)
     time_training(training)
-    with catalogues.scratch_database() as (url, database):
+    with scratch_database() as (url, database):
         catalogues.train(database, training)
         time_queries(url, database, test["title"].shuffle(0), "Instacart")
     if arguments.products:

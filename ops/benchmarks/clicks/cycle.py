@@ -1,17 +1,17 @@
 """Time and memory of `streamer work --once` on synthetic ad logs of the paper's shape.
 
-usage: python ops/benchmarks/clicks/cycle.py [MULTIPLE ...]   (of the paper's size; default 1 10)
+usage: python -m ops.benchmarks.clicks.cycle [MULTIPLE ...]   (of the paper's size; default 1 10)
 """
 
 import sys
 
-from scratch import fill, scratch_database, streamer
-
+from ops.benchmarks.clicks.filling import fill, streamer
+from ops.benchmarks.databases import scratch_database
 from streamer.demo.ads import PAPER_EVENTS, ad_log
 
 
 def cycle(events):
-    with scratch_database() as url:
+    with scratch_database() as (url, _):
         fill(url, ad_log(events))
         return streamer(url, "work", "--once")
 
@@ -21,5 +21,5 @@ if __name__ == "__main__":
     cycle(20_000)
     for multiple in map(float, sys.argv[1:] or [1, 10]):
         events = round(multiple * PAPER_EVENTS)
-        seconds, cpu_seconds, peak_gb = cycle(events)
-        print(f"{events:,} events: {seconds:.1f} s, {cpu_seconds:.1f} s of CPU, {peak_gb:.2f} GB")
+        seconds, cpu_seconds, peak_mb = cycle(events)
+        print(f"{events:,} events: {seconds:.1f} s, {cpu_seconds:.1f} s of CPU, {peak_mb:.0f} MB")

@@ -1,6 +1,6 @@
 """On MovieLens-1M: one EM pass against vectorised NumPy, and the time to an AUC of 0.815.
 
-usage: python ops/benchmarks/clicks/fit_speed.py DATA RIVALS_PYTHON
+usage: python -m ops.benchmarks.clicks.fit_speed DATA
 """
 
 import sys
@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from datasets import save_fold, timeline_of
-from quality import ask_rivals
 
+from ops.benchmarks.clicks.datasets import save_fold, timeline_of
+from ops.benchmarks.clicks.quality import ask_rivals
 from streamer.evaluation.metrics import measure
 from streamer.evaluation.splits import paper_fold
 from streamer.models.em import Priors, em_pass
@@ -54,7 +54,7 @@ def compare_passes(train):
     print(f"EM pass: NumPy {plain * 1e3:.0f} ms, fused {fused * 1e3:.1f} ms: {plain / fused:.0f}x")
 
 
-def race(fold, python):
+def race(fold):
     for passes in count(1):
         model = Factors(passes=passes)
         model.fit(fold.train)
@@ -68,11 +68,11 @@ def race(fold, python):
     )
     with tempfile.TemporaryDirectory() as scratch:
         save_fold(path := Path(scratch) / "fold.npz", fold)
-        best = ask_rivals(python, "race", path, GOAL)
+        best = ask_rivals("race", path, GOAL)
     print(f"Surprise SVD: AUC {best['auc']:.4f} in {best['seconds']:.2f} s with {best['settings']}")
 
 
 if __name__ == "__main__":
     fold = paper_fold(timeline_of("movielens", Path(sys.argv[1])).events, 0)
     compare_passes(fold.train)
-    race(fold, sys.argv[2])
+    race(fold)

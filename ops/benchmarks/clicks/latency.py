@@ -1,16 +1,19 @@
 """How long the score functions take, as multiples of `select 1`, with each model serving.
 
-usage: python ops/benchmarks/clicks/latency.py [users] [4000] [1000000]   (default: all three)
+usage: python -m ops.benchmarks.clicks.latency [users] [4000] [1000000]   (default: all three)
 `users` is for scores with 8 million users. A number is for `recommend` with that many items.
 """
 
 import random
 import sys
 import time
+from contextlib import closing
 from statistics import fmean, median
 
-from scratch import connection_to, fill, scratch_database, streamer
+import psycopg2
 
+from ops.benchmarks.clicks.filling import fill, streamer
+from ops.benchmarks.databases import scratch_database
 from streamer.demo.ads import ad_log
 
 USERS = 8_000_000
@@ -117,5 +120,7 @@ def recommendations(url, cursor, items):
 if __name__ == "__main__":
     random.seed(0)
     for case in sys.argv[1:] or ["users", "4000", "1000000"]:
-        with scratch_database() as url, connection_to(url) as cursor:
+        with scratch_database() as (url, _), closing(psycopg2.connect(url)) as connection:
+            connection.autocommit = True
+            cursor = connection.cursor()
             scores(url, cursor) if case == "users" else recommendations(url, cursor, int(case))

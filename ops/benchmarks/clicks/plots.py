@@ -1,7 +1,4 @@
-"""Prints the table of AUCs, and draws the plots, from what quality.py wrote.
-
-usage: RIVALS_PYTHON ops/benchmarks/clicks/plots.py RESULTS docs/images
-"""
+"""Prints the table of AUCs, and draws the plots, from what quality.py wrote."""
 
 import json
 import sys
@@ -71,12 +68,11 @@ def save(path, results, draw):
 
 
 if __name__ == "__main__":
-    folder, images = map(Path, sys.argv[1:])
+    folder = Path(sys.argv[1])
     paths = {name: folder / f"{name}.json" for name in TITLES}
     results = {name: json.loads(path.read_text()) for name, path in paths.items() if path.exists()}
     print_table(results, "paper")
     print_table(results, "time")
-    images.mkdir(exist_ok=True)
     shown = {name: results[name] for name in ("movielens", "mind", "ads") if name in results}
-    save(images / "roc.png", shown, draw_roc)
-    save(images / "communities.png", {n: r for n, r in results.items() if "sweep" in r}, draw_sweep)
+    save(folder / "roc.png", shown, draw_roc)
+    save(folder / "communities.png", {n: r for n, r in results.items() if "sweep" in r}, draw_sweep)

@@ -1,6 +1,7 @@
 """AUC of every model with default settings, beside tuned rivals on the same splits.
 
-Writes RESULTS/NAME.json for each data set, from which plots.py makes the table and the plots.
+Writes RESULTS/NAME.json for each data set. From all that are there, it then prints the tables and
+draws RESULTS/roc.png and RESULTS/communities.png.
 """
 
 import argparse
@@ -11,8 +12,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from datasets import DATASETS, save_fold, timeline_of
 
+from ops.benchmarks.clicks.datasets import DATASETS, save_fold, timeline_of
+from ops.benchmarks.ingest.installs import python_with
 from streamer.evaluation.entrants import WORKER_MODELS, entrants
 from streamer.evaluation.protocols import compare
 from streamer.evaluation.splits import paper_fold, time_cuts
@@ -20,18 +22,30 @@ from streamer.evaluation.splits import paper_fold, time_cuts
 SPLITS = {"movielens": 10, "mind": 10, "movietweetings": 10, "talkingdata": 10, "ads": 1}
 # The sweep is for the two logs that stand for the paper's.
 COMMUNITIES = {"movielens": (1, 2, 3, 5, 20, 50, 150), "ads": (1, 2, 5, 20)}
+_PACKAGES = (
+    "matplotlib==3.11.2",
+    "scikit-learn==1.9.1",
+    "scikit-surprise==1.1.5",
+    "vowpalwabbit==9.11.9",
+)
 
 
-def ask_rivals(python, *arguments):
-    command = [python, Path(__file__).with_name("rivals.py"), *map(str, arguments)]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+def run_apart(script, *arguments):
+    """Run a script of this folder in the rivals' environment, and return what it prints."""
+    command = [python_with("clicks", *_PACKAGES), Path(__file__).with_name(script)]
+    command += map(str, arguments)
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def ask_rivals(*arguments):
+    return json.loads(run_apart("rivals.py", *arguments))
 
 
 def ours(timeline, protocol, models, repeats=1):
     return [asdict(e) for e in compare(timeline, protocol, models, repeats=repeats).evaluations]
 
 
-def measure(name, timeline, splits, python, scratch):
+def measure(name, timeline, splits, scratch):
     models = entrants([*WORKER_MODELS, "item_knn", "user_knn"]) + entrants(["plsa_plain"], [2])
     folds = [scratch / f"{seed}.npz" for seed in range(splits)]
     for seed, path in enumerate(folds):
@@ -39,7 +53,7 @@ def measure(name, timeline, splits, python, scratch):
     results = {
         "splits": splits,
         "paper": ours(timeline, "paper", models, splits),
-        "paper_rivals": ask_rivals(python, "paper", *folds),
+        "paper_rivals": ask_rivals("paper", *folds),
     }
     if name in COMMUNITIES:
         sweep = entrants(["spm", "plsa_plain", "plsa_mirrored"], COMMUNITIES[name])
@@ -51,14 +65,13 @@ def measure(name, timeline, splits, python, scratch):
         columns = {column: getattr(events, column) for column in ("user", "item", "label")}
         np.savez(path, **columns, new_instant=timeline.new_instant, cut=time_cuts(timeline)[0])
         results["time"] = ours(timeline, "time", entrants(WORKER_MODELS))
-        results["time_rivals"] = ask_rivals(python, "time", path)
+        results["time_rivals"] = ask_rivals("time", path)
     return results
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets")
-    parser.add_argument("rivals_python", help="a Python that has requirements.txt")
     parser.add_argument("results", type=Path, help="the folder to write to")
     parser.add_argument("--only", nargs="+", choices=DATASETS, default=DATASETS)
     parser.add_argument("--splits", type=int, help="default: 10, and 1 for the ad log")
@@ -67,6 +80,7 @@ if __name__ == "__main__":
     for name in options.only:
         timeline, splits = timeline_of(name, options.data), options.splits or SPLITS[name]
         with tempfile.TemporaryDirectory() as scratch:
-            results = measure(name, timeline, splits, options.rivals_python, Path(scratch))
+            results = measure(name, timeline, splits, Path(scratch))
         (options.results / f"{name}.json").write_text(json.dumps(results))
         print(f"{name} is done.", flush=True)
+    print(run_apart("plots.py", options.results))
