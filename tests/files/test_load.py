@@ -137,7 +137,7 @@ def test_a_killed_load_is_finished_by_the_next(cli, spawn, sql):
         CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN WHILE NOT EXISTS (SELECT FROM public.go) LOOP PERFORM pg_sleep(0.05); END LOOP;
         RETURN NEW; END $$;
-        CREATE TABLE go ();
+        CREATE TABLE public.go ();
         CREATE TRIGGER stall BEFORE UPDATE ON streamer_data.offsets
         FOR EACH ROW WHEN (OLD.counted > 0) EXECUTE FUNCTION stall()
     """)
@@ -145,7 +145,7 @@ def test_a_killed_load_is_finished_by_the_next(cli, spawn, sql):
     eventually(lambda: totals(sql)[0] > 0)
     process.kill()
     process.wait()
-    sql("INSERT INTO go DEFAULT VALUES")
+    sql("INSERT INTO public.go DEFAULT VALUES")
     assert 0 < json.loads(cli(*arguments, "--json").stdout)["loaded"] < 200_000
     assert totals(sql) == (200_000, 40_000)
 

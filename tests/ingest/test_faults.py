@@ -38,7 +38,7 @@ class CommitCutter:
         with client, server, suppress(OSError):
             while data := (ready := select.select([client, server], [], [])[0][0]).recv(1 << 16):
                 (server if ready is client else client).sendall(data)
-                counting |= b"user_counts" in data
+                counting |= b"begin_batch(" in data
                 if counting and b"COMMIT" in data and not self.cuts:
                     self.cuts += 1
                     server.recv(1 << 16)
