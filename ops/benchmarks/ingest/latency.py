@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -120,17 +121,25 @@ def measure(
 
 
 def summarise(runs: list[dict[str, Any]]) -> str:
-    done = [run for run in runs if "failure" not in run]
-    best = min((run["p99_ms"] for run in done if run["system"] in _RIVALS), default=None)
-    rows = []
+    """Medians, for each system and interval of which no run failed."""
+    by_case: dict[tuple[str, int], list[dict[str, Any]]] = {}
     for run in runs:
-        ours = run["system"] in _STREAMERS
-        row = [SYSTEMS[run["system"]].label, "defaults" if ours else f"{run['interval_ms']} ms"]
-        if "failure" in run:
-            rows.append([*row, "", "", "", f"failed: {run['failure']}"])
-            continue
-        ratio = figure(run["p99_ms"] / best, 2) if best else ""
-        rows.append([*row, *(figure(run[key], 1) for key in ("p50_ms", "p99_ms", "max_ms")), ratio])
+        by_case.setdefault((run["system"], run["interval_ms"]), []).append(run)
+    medians = {
+        case: [median(run[key] for run in found) for key in ("p50_ms", "p99_ms", "max_ms")]
+        for case, found in by_case.items()
+        if not any("failure" in run for run in found)
+    }
+    best = min((p99 for (name, _), (_, p99, _) in medians.items() if name in _RIVALS), default=None)
+    rows = []
+    for (name, interval_ms), found in by_case.items():
+        row = [SYSTEMS[name].label, "defaults" if name in _STREAMERS else f"{interval_ms} ms"]
+        if figures := medians.get((name, interval_ms)):
+            ratio = figure(figures[1] / best, 2) if best else ""
+            rows.append([*row, *(figure(ms, 1) for ms in figures), ratio])
+        else:
+            failure = next(run["failure"] for run in found if "failure" in run)
+            rows.append([*row, "", "", "", f"failed: {failure}"])
     against = f"p99 over the best rival's (target {_TARGET})"
     return table(["system", "write interval", "p50, ms", "p99, ms", "most, ms", against], rows)
 
@@ -139,6 +148,7 @@ def main() -> None:
     parser = new_parser(__doc__)
     add, systems = parser.add_argument, (*_STREAMERS, *_RIVALS)
     add("--systems", type=names_among(systems), default=",".join(systems[:-1]), help="to run")
+    add("--runs", type=int, default=3, help="of each system at each interval")
     add("--seconds", type=float, default=15, help="of load that is measured")
     add("--warm-up", type=float, default=8, help="seconds of load before that")
     add("--intervals-ms", type=int, nargs="+", default=[1, 5], help="of a rival's writes")
@@ -149,7 +159,7 @@ def main() -> None:
         SYSTEMS[name].install()
     runs = []
     with open_servers() as servers:
-        for name in flags.systems:
+        for name in flags.systems * flags.runs:
             for interval_ms in flags.intervals_ms[: 1 if name in _STREAMERS else None]:
                 run = {"system": name, "interval_ms": interval_ms}
                 try:
