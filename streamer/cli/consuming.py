@@ -1,6 +1,5 @@
 """What one consumer process does, whether it is the command itself or a child of it."""
 
-import gc
 import sys
 
 from streamer.cli.logs import start_logging
@@ -14,8 +13,6 @@ from streamer.store.ingest.batch import Tally
 # The writer thread needs the interpreter only briefly between statements, and would otherwise
 # wait five milliseconds for it each time.
 _SWITCH_SECONDS = 0.0005
-# More objects than a run has, so that a run's records are freed before a collection walks them.
-_COLLECT_AFTER_OBJECTS = 200_000
 
 
 def run_consumer(
@@ -23,7 +20,6 @@ def run_consumer(
 ) -> Tally:
     start_logging(settings)
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.set_threshold(_COLLECT_AFTER_OBJECTS)
     with Database.from_settings(settings) as database:
         consumer = Consumer(settings, database, stop_on_signals(), drain)
         consumer.patient = patient

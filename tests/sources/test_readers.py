@@ -2,7 +2,9 @@ import time
 from contextlib import closing
 
 import pytest
+from kafka import TopicPartition
 
+from streamer.sources.kafka.kafka_python import open_consumer
 from streamer.sources.kafka.reader import open_reader
 from streamer.sources.kafka.sample import sample
 from tests.support.commands import eventually
@@ -24,6 +26,25 @@ def test_a_reader_that_seldom_polls_still_joins_and_starts_where_told(broker, se
         eventually(read, [b"1", b"2"], seconds=20)
         reader.rewind()
         eventually(read, [b"1", b"2"] * 2, seconds=20)
+
+
+def test_a_reply_that_comes_as_a_poll_begins_is_not_slept_on(broker, settings, monkeypatch):
+    broker.send(broker.products, [b"0"])
+    partition = TopicPartition(broker.products, 0)
+    with closing(open_consumer(settings, None)) as consumer:
+        consumer.assign([partition])
+        consumer.seek(partition, 0)
+        fetcher = consumer._fetcher
+        send = fetcher.send_fetches
+
+        def send_once_a_reply_is_in():
+            eventually(lambda: send() is not None and bool(fetcher._completed_fetches))
+            return send()
+
+        consumer.partitions_for_topic(broker.products)
+        monkeypatch.setattr(fetcher, "send_fetches", send_once_a_reply_is_in)
+        runs, _ = fetcher.fetch_records(timeout_ms=100)
+    assert [value for run in runs[partition] for value in run.records.values] == [b"0"]
 
 
 def test_a_sample_holds_each_partitions_latest_records(broker, settings):

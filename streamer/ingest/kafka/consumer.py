@@ -1,5 +1,6 @@
 """The consumer: read, decode, write, and after any failure go on from the stored offsets."""
 
+import gc
 import logging
 import random
 import threading
@@ -35,6 +36,10 @@ _CHECK_SECONDS = 2.0
 _STALLED_CHECKS = 30
 _RECONNECT_SECONDS = 1.0
 _TRICKLE_WAIT_SECONDS = 0.05
+# New objects before a garbage collection. In a backlog it is more than a run has, so that its
+# records are freed before a collection walks them. On a live stream that would pause for 100 ms.
+_BACKLOG_GARBAGE = 200_000
+_TRICKLE_GARBAGE = 1000
 
 
 class _TopicsChangedError(Exception):
@@ -140,10 +145,12 @@ class _Session:
     def _read(self, reader: Reader) -> None:
         runs = reader.poll(_POLL_SECONDS)
         if sum(len(run.values) for run in runs) < TRICKLE_RECORDS:
+            gc.set_threshold(_TRICKLE_GARBAGE)
             self._queue(runs)
             # Polling on would only take the processor from the writer.
             self.writer.flush(_TRICKLE_WAIT_SECONDS)
         else:
+            gc.set_threshold(_BACKLOG_GARBAGE)
             # One at a time, so that each waits for room before the next is decoded.
             for run in runs:
                 self._queue([run])

@@ -109,7 +109,7 @@ def open_consumer(settings: ConnectionSettings, group: str | None) -> Any:
         allow_auto_create_topics=False,
         partition_assignment_strategy=[RoundRobinPartitionAssignor],
     )
-    consumer._fetcher.PartitionRecords = _Runs
+    consumer._fetcher.__class__ = _Fetcher
     return consumer
 
 
@@ -218,3 +218,12 @@ class _Runs(Fetcher.PartitionRecords):  # type: ignore[misc]
             if batch.records_count and self._contains_abort_marker(batch):
                 self.aborted_producer_ids.discard(batch.producer_id)
         return not (batch.is_control_batch or self._is_batch_aborted(batch))
+
+
+class _Fetcher(Fetcher):  # type: ignore[misc]
+    PartitionRecords = _Runs
+
+    async def _send_fetches_async(self) -> Any:
+        # A poll looks for records, sends fetches, and waits for them. After a reply that came just
+        # too late for the look, it would fetch only the idle partitions, and wait 100 ms for those.
+        return [] if self._completed_fetches else await super()._send_fetches_async()
