@@ -1,6 +1,7 @@
 """Child processes that do not outlive their parent."""
 
 import ctypes
+import re
 import signal
 import subprocess
 import sys
@@ -42,6 +43,8 @@ def run_step(what: str, command: Sequence[object], **options: Any) -> None:
 
 def cause_in(output: str) -> str:
     """The first line that reports an error, else the last line."""
+    # Maven writes colour codes even in batch mode.
+    output = re.sub(r"\x1b\[[0-9;]*m", "", output)
     lines = [line.strip() for line in output.splitlines() if line.strip()] or ["no output"]
     marks = ("FATAL", "PANIC", "ERROR", "error:", "Error", "Exception")
     line = next((line for line in lines if any(mark in line for mark in marks)), lines[-1])
