@@ -58,6 +58,8 @@ def draw_sweep(axes, result):
 
 
 def save(path, results, draw):
+    if not results:
+        return
     figure, panels = plt.subplots(1, len(results), figsize=(4 * len(results), 3.8), squeeze=False)
     for axes, (name, result) in zip(panels[0], results.items(), strict=True):
         draw(axes, result)
