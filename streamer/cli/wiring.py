@@ -1,5 +1,6 @@
 """From settings to open connections."""
 
+import _thread
 import signal
 import sys
 import threading
@@ -76,10 +77,12 @@ def stop_on_signals() -> threading.Event:
     """
     stop = threading.Event()
 
-    def interrupted(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        stop.set()
+    def signalled(number: int, _: object) -> None:
+        if number == signal.SIGINT:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+        # A handler must take no lock: the code that it interrupts may hold it, the event's too.
+        _thread.start_new_thread(stop.set, ())
 
-    signal.signal(signal.SIGINT, interrupted)
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    signal.signal(signal.SIGINT, signalled)
+    signal.signal(signal.SIGTERM, signalled)
     return stop
