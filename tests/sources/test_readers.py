@@ -37,8 +37,12 @@ def test_a_reply_that_comes_as_a_poll_begins_is_not_slept_on(broker, settings, m
         fetcher = consumer._fetcher
         send = fetcher.send_fetches
 
+        def has_a_reply():
+            send()
+            return bool(fetcher._completed_fetches)
+
         def send_once_a_reply_is_in():
-            eventually(lambda: send() is not None and bool(fetcher._completed_fetches))
+            eventually(has_a_reply)
             return send()
 
         consumer.partitions_for_topic(broker.products)
