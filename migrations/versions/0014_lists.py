@@ -1,0 +1,10 @@
+"""List models and their evaluations."""
+
+from streamer.database.migrate import run_sql_beside
+
+revision = "0014"
+down_revision = "0013"
+
+
+def upgrade() -> None:
+    run_sql_beside(__file__)

@@ -1,0 +1,10 @@
+"""The classifier's paths, spellings and suspect labels."""
+
+from streamer.database.migrate import run_sql_beside
+
+revision = "0016"
+down_revision = "0015"
+
+
+def upgrade() -> None:
+    run_sql_beside(__file__)
