@@ -104,7 +104,10 @@ def publish(
     )
 
 
-def classify(connection: Connection, titles: pl.Series, k: int) -> pl.DataFrame:
+def classify(
+    connection: Connection, titles: pl.Series, k: int, descriptions: pl.Series | None = None
+) -> pl.DataFrame:
     """Each title's `row`, with each `category` and `probability`, best first. Null gets none."""
-    rows = SQL.classify(connection, titles=array(titles), k=k)
+    described = titles.clear() if descriptions is None else descriptions
+    rows = SQL.classify(connection, titles=array(titles), descriptions=array(described), k=k)
     return frame(rows, {"row": pl.UInt32, "category": pl.String, "probability": pl.Float64})

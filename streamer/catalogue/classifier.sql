@@ -48,6 +48,7 @@ WHERE w.word = n.word;
 
 -- name: classify
 SELECT t.place - 1, c.category, c.probability
-FROM unnest(%(titles)s::text[]) WITH ORDINALITY t (title, place),
-     streamer.classify(t.title, %(k)s) WITH ORDINALITY c
+FROM unnest(%(titles)s::text[], %(descriptions)s::text[])
+         WITH ORDINALITY t (title, description, place),
+     streamer.classify(coalesce(t.description, '') || ' ' || t.title, %(k)s) WITH ORDINALITY c
 ORDER BY t.place, c.ordinality;

@@ -90,6 +90,10 @@ def takes_title_flags(command: Command) -> Command:
     return _declare(command, {name: _COLUMN_FLAGS[name] for name in ("title", "id")})
 
 
+def takes_text_flags(command: Command) -> Command:
+    return _declare(command, {name: _COLUMN_FLAGS[name] for name in ("title", "id", "description")})
+
+
 def _declare(command: Command, flags: dict[str, object]) -> Command:
     *own, _ = inspect.signature(command).parameters.values()
     declare_flags(command, own, flags | _LAYOUT_FLAGS)

@@ -52,3 +52,24 @@ def test_a_failure_harms_no_file(cli, tmp_path):
         "new.csv": "title\nshoe\n",
         "old.csv": "kept",
     }
+
+
+def test_columns_are_kept_and_a_description_helps(cli, counted):
+    text = (
+        "price,name,=note,category_1,description\n"
+        "-5.5,Zyx,=1+1,old,<p>Nike running shoes</p>\n"
+        "007,Nike shoes,,old,\n"
+    )
+
+    def rows(*flags):
+        return list(csv.reader(io.StringIO(cli("classify", "-", "-k1", *flags, stdin=text).stdout)))
+
+    assert [row[:-1] for row in rows("--keep", "all")] == [
+        ["title", "price", "'=note", "input_category_1", "description", "category_1"],
+        ["Zyx", "-5.5", "'=1+1", "old", "<p>Nike running shoes</p>", "Shoes"],
+        ["Nike shoes", "007", "", "old", "", "Shoes"],
+    ]
+    header, first, _ = rows("--keep", "1,name", "--description", "none")
+    assert header == ["title", "price", "category_1", "probability_1"]
+    assert first[2] != "Shoes"
+    assert "'price'?" in cli("classify", "-", "--keep", "prize", stdin=text, check=False).stderr
