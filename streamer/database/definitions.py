@@ -59,7 +59,7 @@ class Definition(NamedTuple):
 
 def definition_files() -> list[Path]:
     """Each folder's views and functions. The numbers in their names give the order to run them."""
-    return sorted(Path(__file__).parents[1].glob("*/sql/*.sql"), key=lambda file: file.name)
+    return sorted(Path(__file__).parents[1].glob("**/sql/*.sql"), key=lambda file: file.name)
 
 
 def record_first_release(connection: Connection) -> None:

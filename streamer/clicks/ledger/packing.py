@@ -14,6 +14,7 @@ import polars as pl
 from streamer.clicks.ledger import storage
 from streamer.clicks.ledger.segments import EXPIRED_KIND, Segment, pack, unpack
 from streamer.clicks.ledger.storage import Label
+from streamer.clicks.lists.likes import tidy_likes
 from streamer.database.connections import Connection, Database
 from streamer.database.statements import Statements
 
@@ -55,9 +56,7 @@ def tidy_ledger(database: Database, retention_seconds: float | None = None) -> N
             for group in groups:
                 _rewrite(connection, group, expire_before_us)
         database.vacuum("streamer_data.ledger_segments")
-    with database.transaction() as connection:
-        storage.SQL.lock(connection)
-        SQL.merge_likes(connection)
+    tidy_likes(database)
 
 
 def packed(rows: pl.DataFrame, breaks: list[int]) -> Iterator[Segment]:

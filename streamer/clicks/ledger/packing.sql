@@ -21,15 +21,3 @@ WHERE position BETWEEN %(first)s AND %(last)s ORDER BY 1;
 
 -- name: horizon
 SELECT min(position), (extract(epoch FROM now()) * 1000000)::bigint FROM streamer_data.ledger_rows;
-
--- name: merge_likes
--- Each batch adds a row for each user who liked something in it.
-WITH scattered AS (
-    SELECT user_id FROM streamer_data.likes GROUP BY user_id, source_id HAVING count(*) > 16
-    LIMIT 100000
-), taken AS (
-    DELETE FROM streamer_data.likes WHERE user_id IN (TABLE scattered) RETURNING *
-)
-INSERT INTO streamer_data.likes (source_id, user_id, item_ids)
-SELECT source_id, user_id, array_agg(DISTINCT item_id)
-FROM taken, unnest(item_ids) AS item_id GROUP BY source_id, user_id;

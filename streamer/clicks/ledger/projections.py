@@ -12,7 +12,7 @@ from streamer.database.statements import Statements
 SQL = Statements(__file__)
 
 _NO_COLUMNS = dict.fromkeys(["source_id", "user_id", "item_id", "time_us", "context"])
-_HAS = {"positives": pl.col("positives") > 0, "context": pl.col("context").is_not_null()}
+_HAS = {"context": pl.col("context").is_not_null()}
 
 
 class Projection(NamedTuple):

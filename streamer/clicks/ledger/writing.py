@@ -9,6 +9,7 @@ import polars as pl
 from streamer.clicks.ledger import storage
 from streamer.clicks.ledger.projections import add_up, apply_sums, read_projections
 from streamer.clicks.ledger.segments import ROW, Segment, categorical, pack, unpack
+from streamer.clicks.lists.likes import add_likes, retract_likes
 from streamer.database.bulk import array
 from streamer.database.connections import Connection
 from streamer.database.statements import Statements
@@ -31,7 +32,9 @@ def add_interactions(connection: Connection, events: pl.DataFrame) -> None:
         return
     rows, projections = categorical(rows).rechunk(), read_projections(connection)
     # Another thread packs, while this one keeps PostgreSQL busy.
-    segments = _PACKER.submit(_pack_sources, rows, storage.next_position(connection))
+    position = storage.next_position(connection)
+    segments = _PACKER.submit(_pack_sources, rows, position)
+    add_likes(connection, rows, position)
     for name, sums in add_up(projections, rows):
         apply_sums(connection, name, sums, 1)
     storage.write_segments(connection, segments.result())
@@ -39,6 +42,7 @@ def add_interactions(connection: Connection, events: pl.DataFrame) -> None:
 
 def retract_interactions(connection: Connection, source_id: int) -> None:
     """The caller holds the ledger lock, and keeps writers out."""
+    retract_likes(connection, source_id)
     projections = read_projections(connection)
     for rows in _take_source(connection, source_id):
         for name, sums in add_up(projections, rows) if len(rows) else ():

@@ -4,31 +4,12 @@
 --
 -- The function gets the rows that have what it `needs`, added up by its `key`, and if it is `timed`,
 -- with their latest time. Writers take the projections in this order and their keys in sorted
--- order, so that they cannot deadlock.
+-- order, so that they cannot deadlock. `likes` holds no sums, and is in lists/sql/16_likes.sql.
 CREATE OR REPLACE VIEW streamer_data.projections (name, key, needs, timed) AS VALUES
-    ('likes', '{user_id,source_id,item_id}'::text[], 'positives', false),
-    ('user_counts', '{user_id}', NULL, false),
+    ('user_counts', '{user_id}'::text[], NULL, false),
     ('item_counts', '{item_id}', NULL, true),
     ('context_counts', '{context}', 'context', false),
     ('totals', '{}', NULL, false);
-
-CREATE OR REPLACE FUNCTION streamer_data.apply_to_likes(r streamer_data.ledger_columns, sign integer)
-RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
-BEGIN
-    IF sign > 0 THEN
-        INSERT INTO streamer_data.likes (source_id, user_id, item_ids)
-        SELECT source_id, user_id, array_agg(item_id)
-        FROM (
-            SELECT unnest(r.source_id) AS source_id, unnest(r.user_id) COLLATE "C" AS user_id,
-                   unnest(r.item_id) AS item_id
-        ) AS given
-        GROUP BY user_id, source_id ORDER BY user_id, source_id;
-    ELSE
-        DELETE FROM streamer_data.likes l
-        USING (SELECT DISTINCT unnest(r.source_id) AS source_id, unnest(r.user_id) AS user_id) given
-        WHERE (l.user_id, l.source_id) = (given.user_id, given.source_id);
-    END IF;
-END $$;
 
 CREATE OR REPLACE FUNCTION streamer_data.apply_to_user_counts(
     r streamer_data.ledger_columns, sign integer
@@ -134,7 +115,7 @@ BEGIN
                        unnest(r.positives) AS positives, unnest(r.time_us) AS time_us,
                        unnest(r.context) AS context
             ) AS given
-            WHERE positives > 0 OR p.needs IS DISTINCT FROM 'positives' GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3
+            GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3
         ) AS grouped;
         IF sums.events IS NOT NULL THEN
             PERFORM streamer_data.apply_sums(p.name, sums, sign);
@@ -157,6 +138,9 @@ BEGIN
     SELECT unnest(r.source_id), unnest(r.user_id), unnest(r.item_id), unnest(r.time_us),
            unnest(r.kind), unnest(r.timed), unnest(r.events), unnest(r.positives), unnest(r.weight),
            unnest(r.context);
+    PERFORM streamer_data.append_likes(
+        r.source_id, r.user_id, r.item_id, r.time_us, r.weight, r.positives
+    );
     PERFORM streamer_data.apply_rows(
         (r.source_id, r.user_id, r.item_id, r.events, r.positives, r.time_us, r.context), 1
     );

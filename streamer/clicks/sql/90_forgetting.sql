@@ -145,6 +145,7 @@ BEGIN
         FROM unnest(erased)
     ) AS both_parts;
     PERFORM streamer_data.apply_rows(gone, -1);
+    DELETE FROM streamer_data.likes WHERE user_id = ANY (users);
     DELETE FROM streamer_data.rejects WHERE user_id = ANY (users);
     PERFORM streamer_data.forget_in_models(users);
 

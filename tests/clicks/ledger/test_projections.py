@@ -108,7 +108,7 @@ class Model:
             for row in sorted(self.rows, key=lambda row: row[3])
         }
         likes = self.sql("SELECT source_id, user_id, unnest(item_ids) FROM streamer_data.likes")
-        assert set(likes) == {row[:3] for row in self.rows if LABELS[row[4]][2]}
+        assert set(likes) == {row[:3] for row in self.rows if row[4] in (1, 3, 5)}
 
     def check_what_the_worker_reads(self):
         examples = read_examples(self.database, timedelta(0))
@@ -147,7 +147,7 @@ def test_each_projection_equals_a_recount_after_any_mix_of_changes(
     assert sql("SELECT count(DISTINCT streamer_data.shard(unnest)) FROM unnest(%s)", USERS[:3]) == [
         (1,)
     ]
-    checked = {"likes", "user_counts", "item_counts", "context_counts", "totals"}
+    checked = {"user_counts", "item_counts", "context_counts", "totals"}
     assert {name for (name,) in sql("SELECT name FROM streamer_data.projections")} == checked
 
     @settings(max_examples=examples)

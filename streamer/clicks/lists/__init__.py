@@ -1,0 +1,1 @@
+"""Recommendations and similar items: their models, evaluation, storage and SQL."""
