@@ -100,13 +100,14 @@ INTERACTIONS = pl.Schema(
 
 
 class Product(NamedTuple):
-    """A product's new state. Without a category it is deleted; without an id it is an example."""
+    """A product's new state. Without an id it is a plain example."""
 
     row: int
     id: str | None
     title: str = ""
     description: str = ""
-    category: str | None = None
+    # An offer has none, and a deletion has None.
+    categories: tuple[str, ...] | None = None
     time_us: int | None = None
     available: bool = True
     expires_us: int | None = None
@@ -148,9 +149,11 @@ class ProductChange(NamedTuple):
     id: str | None
     title: str
     description: str
-    category: str | None
+    categories: tuple[str, ...] | None
     available: bool = True
     expires_us: int | None = None
     # As in Product, with the digest in hexadecimal.
     key: str | None = None
+    # Whether the time is the product's own.
+    timed: bool = False
     id_from_key: bool = False

@@ -18,7 +18,7 @@ def match_deletions(
     A tombstone removes what last came under its key in the same source. Only if nothing did is the
     key read as an id. That deletion is kept though it matches nothing, as its product may follow.
     """
-    deletions = [change for change in changes if change.category is None]
+    deletions = [change for change in changes if change.categories is None]
     if not deletions:
         return changes, []
     known = _Versions()
@@ -29,7 +29,7 @@ def match_deletions(
     unmatched = []
     for change in changes:
         found = [change]
-        if change.category is None:
+        if change.categories is None:
             if (under_key := known.under_key(change)) is not None:
                 found = [change._replace(id=id) for id in under_key]
             elif change.id not in known.ids:

@@ -1,18 +1,15 @@
-"""Products as entities: which version of each counts, and keeping the counts equal to those.
-
-Within a partition the later offset wins. Among the partitions' latest versions the later time wins.
-So the outcome depends on the set of changes alone, and not on their order or their batches.
-"""
+"""Stores products' versions, and keeps the word counts equal to those that hold."""
 
 from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from streamer.catalogue import classifier
+from streamer.catalogue import classifier, repeats, versions
 from streamer.catalogue.deletions import match_deletions
+from streamer.catalogue.versions import CHANGES, IS_LIVE, NAMES, TRAINS, VERSIONS
 from streamer.catalogue.word_counts import clear_counts, count_products
 from streamer.config.categories import CategorySettings
-from streamer.database.bulk import array, copy_in
+from streamer.database.bulk import array, arrays, copy_in, quoted
 from streamer.database.connections import Connection
 from streamer.database.frames import frame
 from streamer.database.statements import Statements
@@ -21,20 +18,6 @@ from streamer.records import ProductChange
 SQL = Statements(__file__)
 
 _PAGE_ROWS = 50_000
-_CHANGES = {
-    "source_id": pl.Int32,
-    "partition": pl.Int32,
-    "offset": pl.Int64,
-    "time_us": pl.Int64,
-    "id": pl.String,
-    "title": pl.String,
-    "description": pl.String,
-    "category": pl.String,
-    "available": pl.Boolean,
-    "expires_us": pl.Int64,
-    "key": pl.String,
-}
-_VERSIONS = _CHANGES | {"counted": pl.Boolean}
 
 
 def prepare_products(connection: Connection, settings: CategorySettings) -> None:
@@ -51,17 +34,25 @@ def apply_products(connection: Connection, changes: Sequence[ProductChange]) -> 
     """
     language = lock_products(connection)
     changes, unmatched = match_deletions(connection, changes)
-    new = frame([change[: len(_CHANGES)] for change in changes], _CHANGES)
-    old = _remove_ids(connection, new["id"])
-    _replace(connection, old, pl.concat([old, new.with_columns(counted=False)]), language)
+    new = frame([change[: len(CHANGES)] for change in changes], CHANGES)
+    new = pl.concat([frame([], VERSIONS), versions.latest(new)], how="diagonal")
+    new = _without_own_assignments(connection, _renamed(connection, new))
+    old = _read_ids(connection, new["id"])
+    new = repeats.without_repeats(connection, new, old)
+    old = old.join(new, on="id", how="semi")
+    _replace(connection, old, pl.concat([old, new]), language)
     return unmatched
 
 
 def retract_products(connection: Connection, source_id: int) -> None:
     """Leave things as if this source had never been read: what it replaced counts again."""
     language = lock_products(connection)
-    for page in _pages(connection, source_id):
-        old = _remove_page(connection, page)
+    SQL.hand_on_removals(connection, source_id=source_id)
+    SQL.open_source(connection, source_id=source_id)
+    repeats.forget_repeats(connection, source_id)
+    for page in _pages(connection):
+        examples = _read_places(connection, page.filter(pl.col("id").is_null())["place"])
+        old = pl.concat([examples, _read_ids(connection, page["id"])])
         _replace(connection, old, old.filter(pl.col("source_id") != source_id), language)
 
 
@@ -74,58 +65,91 @@ def lock_products(connection: Connection) -> str:
     language, stored, current = SQL.lock(connection).one()
     if stored != current:
         clear_counts(connection)
-        nothing = frame([], _VERSIONS)
-        for page in _pages(connection, None):
-            places = array(page["place"])
-            rows = frame(SQL.remove_rows(connection, place=places), _VERSIONS)
-            _store(connection, nothing, rows, language)
+        SQL.open_all(connection)
+        for page in _pages(connection):
+            rows = _read_places(connection, page["place"])
+            SQL.remove(connection, places=array(rows["place"]))
+            _store(connection, rows.clear(), rows, language)
         SQL.set_tokeniser(connection, tokeniser=current)
     return str(language)
 
 
-def _replace(
-    connection: Connection, old: pl.DataFrame, versions: pl.DataFrame, language: str
-) -> None:
-    """Store the versions that still matter in place of `old`, whose rows are already deleted."""
-    example = pl.col("id").is_null()
-    place = ["id", "source_id", "partition"]
-    latest = (
-        versions.sort("offset", maintain_order=True)
-        .filter(example | pl.struct(place).is_last_distinct())
-        .sort("id", "time_us", "source_id", "partition")
-        .with_columns(
-            counted=pl.col("category").is_not_null() & (example | pl.col("id").is_last_distinct())
-        )
-        .filter(pl.col("counted") | ~example)
+def _renamed(connection: Connection, new: pl.DataFrame) -> pl.DataFrame:
+    names = new["feed"].explode().drop_nulls().unique()
+    if not (renames := dict(SQL.renamed(connection, names=array(names)).tuples().all())):
+        return new
+    return new.with_columns(
+        pl.col("feed").list.eval(pl.element().replace(renames)).list.unique(maintain_order=True)
     )
-    _store(connection, old.filter("counted"), latest, language)
+
+
+def _without_own_assignments(connection: Connection, new: pl.DataFrame) -> pl.DataFrame:
+    """A site may write our assignment into its catalogue. It then comes back, still an offer."""
+    if not SQL.has_own_assignments(connection).scalar_one():
+        return new
+    is_single = pl.col("feed").list.len() == 1
+    given = new.with_row_index("row").filter(is_single)
+    given = given.select("row", "id", category=pl.col("feed").list.first())
+    rows = SQL.own_assignments(connection, **arrays(given)).scalars().all()
+    is_own = pl.int_range(pl.len()).is_in(rows)
+    return new.with_columns(feed=pl.when(is_own).then(pl.lit([], NAMES)).otherwise("feed"))
+
+
+def _replace(connection: Connection, old: pl.DataFrame, kept: pl.DataFrame, language: str) -> None:
+    """Change the stored versions `old` into those of `kept` that still matter."""
+    kept = versions.latest(kept)
+    heirs = repeats.inherited(connection, old.join(kept, on="place", how="anti"))
+    kept = versions.latest(pl.concat([heirs, kept])) if heirs.height else kept
+    kept = versions.ranked(kept, repeats.last_repeats(connection, kept))
+    stays = pl.col("place").is_not_null() & (pl.col("wins") == (pl.col("state") != "outranked"))
+    gone = old.join(kept.filter(stays), on="place", how="anti")
+    rows = kept.filter(~stays)
+    edits = SQL.edits(connection, ids=array(rows["id"].drop_nulls().unique()))
+    rows = versions.decided(rows, gone, frame(edits, {"id": pl.String, "person": NAMES}))
+    if gone.height:
+        SQL.remove(connection, places=array(gone["place"]))
+    _store(connection, gone, rows, language)
+    waiting = pl.concat([gone, rows]).filter(IS_LIVE, pl.col("decided_by").is_null())["id"].unique()
+    announced = versions.new_decisions(gone, rows)
+    if len(waiting) or len(announced):
+        SQL.follow(connection, waiting=array(waiting), announced=array(announced))
 
 
 def _store(connection: Connection, gone: pl.DataFrame, rows: pl.DataFrame, language: str) -> None:
-    counted = rows.filter("counted")
-    signed = pl.concat([gone.with_columns(sign=-1), counted.with_columns(sign=1)])
-    keys = count_products(connection, signed, language)[gone.height :]
-    rows = pl.concat(
-        [counted.with_columns(search_keys=keys), rows.filter(~pl.col("counted"))], how="diagonal"
-    )
-    copy_in(connection, "streamer_data.products", rows.drop("counted"))
+    """Write `rows` in place of `gone`, which are already deleted."""
+    rows = rows.with_row_index("row")
+    signed = [gone.with_columns(sign=-1), rows.with_columns(sign=1)]
+    labels = pl.concat(signed, how="diagonal").filter(TRAINS).explode("categories")
+    keys = count_products(connection, labels.rename({"categories": "category"}), language)
+    keys = labels.select("row", search_keys=keys).unique("row", keep="first")
+    rows = rows.join(keys, on="row", how="left", maintain_order="left")
+    if rows.is_empty():
+        return
+    categories = pl.col("categories")
+    stored = rows.with_columns(
+        category=categories.list.first(),
+        more_categories=_literal(categories.list.slice(1)).fill_null("{}"),
+        feed_categories=pl.when(pl.col("decided_by").ne_missing("feed")).then(
+            _literal(pl.col("feed"))
+        ),
+    ).drop("row", "feed", "timed", "place", "categories")
+    copy_in(connection, "streamer_data.products", stored)
 
 
-def _remove_ids(connection: Connection, ids: pl.Series) -> pl.DataFrame:
-    distinct = ids.drop_nulls().unique().sort()
-    return frame(SQL.remove_ids(connection, id=array(distinct)), _VERSIONS)
+def _literal(names: pl.Expr) -> pl.Expr:
+    return "{" + names.list.eval(quoted(pl.element())).list.join(",") + "}"
 
 
-def _remove_page(connection: Connection, page: pl.DataFrame) -> pl.DataFrame:
-    """Delete and return the page's examples, and every version of its ids."""
-    places = array(page.filter(pl.col("id").is_null())["place"])
-    examples = frame(SQL.remove_rows(connection, place=places), _VERSIONS)
-    return pl.concat([examples, _remove_ids(connection, page["id"])])
+def _read_ids(connection: Connection, ids: pl.Series) -> pl.DataFrame:
+    return frame(SQL.of_ids(connection, ids=array(ids.drop_nulls().unique().sort())), VERSIONS)
 
 
-def _pages(connection: Connection, source_id: int | None) -> Iterator[pl.DataFrame]:
-    """The `place` and `id` of a source's rows, or of all rows, as they were before any page."""
-    SQL.open_rows(connection, source_id=source_id)
+def _read_places(connection: Connection, places: pl.Series) -> pl.DataFrame:
+    return frame(SQL.at_places(connection, places=array(places)), VERSIONS)
+
+
+def _pages(connection: Connection) -> Iterator[pl.DataFrame]:
+    """The `place` and `id` of the open cursor's rows, as they were before any page."""
     while rows := SQL.next_rows(connection, count=_PAGE_ROWS).all():
         yield frame(rows, {"place": pl.String, "id": pl.String})
     SQL.close_rows(connection)

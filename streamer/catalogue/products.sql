@@ -13,25 +13,65 @@ FROM streamer_data.classifier FOR UPDATE;
 -- name: set_tokeniser
 UPDATE streamer_data.classifier SET tokeniser = %(tokeniser)s;
 
--- name: remove_ids
-DELETE FROM streamer_data.products
-WHERE ctid = ANY (ARRAY(
-    SELECT p.ctid
-    FROM unnest(%(id)s::text[]) wanted,
-         LATERAL (SELECT ctid FROM streamer_data.products WHERE id = wanted OFFSET 0) p
-))
-RETURNING source_id, partition, "offset", time_us, id, title, description, category, available,
-          expires_us, key::text, search_keys IS NOT NULL;
+-- name: renamed
+SELECT name, new FROM unnest(%(names)s::text[]) name, streamer_data.renamed(name) new
+WHERE new <> name AND EXISTS (TABLE streamer_data.renames);
 
--- name: remove_rows
-DELETE FROM streamer_data.products WHERE ctid = ANY (%(place)s::tid[])
-RETURNING source_id, partition, "offset", time_us, id, title, description, category, available,
-          expires_us, key::text, search_keys IS NOT NULL;
+-- name: has_own_assignments
+SELECT EXISTS (TABLE streamer_data.own_assignments);
 
--- name: open_rows
+-- name: own_assignments
+SELECT given.row
+FROM unnest(%(row)s::integer[], %(id)s::text[], %(category)s::text[]) AS given (row, id, category)
+WHERE EXISTS (
+    SELECT FROM streamer_data.own_assignments
+    WHERE id = given.id AND category = given.category OFFSET 0
+);
+
+-- name: of_ids
+SELECT v.* FROM unnest(%(ids)s::text[]) wanted,
+     LATERAL (SELECT * FROM streamer_data.versions WHERE id = wanted OFFSET 0) v;
+
+-- name: at_places
+SELECT v.* FROM unnest(%(places)s::tid[]) wanted,
+     LATERAL (SELECT * FROM streamer_data.versions WHERE place = wanted OFFSET 0) v;
+
+-- name: edits
+SELECT e.* FROM unnest(%(ids)s::text[]) wanted,
+     LATERAL (SELECT id, categories FROM streamer_data.product_edits WHERE id = wanted OFFSET 0) e
+WHERE EXISTS (TABLE streamer_data.product_edits);
+
+-- name: remove
+DELETE FROM streamer_data.products WHERE ctid = ANY (ARRAY(SELECT unnest(%(places)s::tid[])));
+
+-- name: follow
+SELECT streamer_data.queue_offers(%(waiting)s::text[]), streamer_data.announce(%(announced)s::text[]);
+
+-- name: hand_on_removals
+-- What a snapshot removed, the next one of its name would have removed in its place.
+WITH own AS (
+    DELETE FROM streamer_data.snapshots WHERE source_id = %(source_id)s RETURNING name
+), heir AS (
+    SELECT min(s.source_id) AS source_id FROM streamer_data.snapshots s JOIN own USING (name)
+    WHERE s.source_id > %(source_id)s AND s.finished
+)
+UPDATE streamer_data.products p SET source_id = heir.source_id FROM heir
+WHERE heir.source_id IS NOT NULL AND p.source_id = %(source_id)s
+  AND p.category IS NULL AND p.feed_categories IS NULL
+  AND NOT EXISTS (
+      SELECT FROM streamer_data.products WHERE id = p.id AND source_id = heir.source_id
+  );
+
+-- name: open_source
+-- A source's own rows, and those that may hold only because it repeated them.
 DECLARE product_rows NO SCROLL CURSOR FOR
-SELECT ctid::text, id FROM streamer_data.products
-WHERE coalesce(source_id = %(source_id)s, true);
+SELECT ctid::text, id FROM streamer_data.products p
+WHERE source_id = %(source_id)s OR number <@ (
+    SELECT range_agg(numbers) FROM streamer_data.repeated_versions WHERE source_id = %(source_id)s
+) AND EXISTS (SELECT FROM streamer_data.products WHERE id = p.id AND state = 'outranked' OFFSET 0);
+
+-- name: open_all
+DECLARE product_rows NO SCROLL CURSOR FOR SELECT ctid::text, id FROM streamer_data.products;
 
 -- name: next_rows
 FETCH %(count)s FROM product_rows;

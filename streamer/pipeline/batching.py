@@ -86,10 +86,11 @@ def add_accepted(batch: Batch, move: Move, records: Records, decoded: Decoded) -
                 product.id,
                 product.title,
                 product.description,
-                product.category,
+                product.categories,
                 product.available,
                 product.expires_us,
                 product.key.hex() if product.key else None,
+                time_us == product.time_us,
                 product.id_from_key,
             )
         )

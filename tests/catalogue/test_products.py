@@ -31,7 +31,7 @@ def final_state(changes):
     latest = {(c.id, c.source_id, c.partition): c for c in sorted(changes, key=lambda c: c.offset)}
     newest = sorted(latest.values(), key=lambda c: (c.time_us, c.source_id, c.partition))
     winners = {c.id: c for c in newest if c.id is not None}
-    return [c for c in [*winners.values(), *(c for c in changes if c.id is None)] if c.category]
+    return [c for c in [*winners.values(), *(c for c in changes if c.id is None)] if c.categories]
 
 
 def take_back(database, source):

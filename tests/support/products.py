@@ -8,7 +8,8 @@ from streamer.records import ProductChange
 
 
 def change(id, title="", category=None, *, description="", source=1, partition=0, offset=0, time=0):
-    """Without a category, a deletion."""
+    """Without a category, a deletion. A tuple is several, and an empty one an offer."""
+    category = (category,) if isinstance(category, str) else category
     return ProductChange(source, partition, offset, time, id, title, description, category)
 
 
@@ -42,11 +43,12 @@ def recount(sql, products):
     titles = tokens_of(sql, (product.title for product in products))
     descriptions = tokens_of(sql, (product.description for product in products))
     counts = Counter(
-        (product.category, word)
+        (category, word)
         for product, title, description in zip(products, titles, descriptions, strict=True)
+        for category in product.categories
         for word in {*title, *description}
     )
-    categories = Counter(product.category for product in products)
+    categories = Counter(category for product in products for category in product.categories)
     return dict(categories), dict(counts), len({word for _, word in counts})
 
 

@@ -44,7 +44,7 @@ def split(products, seed):
 def train(database, products, first_id=0):
     """Count and commit, as a consumer with a backlog does. Return the seconds that took."""
     changes = [
-        ProductChange(1, 0, number, 0, str(number), title, "", category)
+        ProductChange(1, 0, number, 0, str(number), title, "", (category,))
         for number, (title, category) in enumerate(products["title", "category"].rows(), first_id)
     ]
     began = time.perf_counter()

@@ -186,7 +186,7 @@ class Products:
             product_id,
             title,
             plain_text(description),
-            read("category", as_category, values),
+            (read("category", as_category, values),),
             time_us,
             "available" not in values or self._available(values),
             self._expiry_us(values) if "expires_at" in values else None,

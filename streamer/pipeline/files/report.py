@@ -31,7 +31,8 @@ class FileReport:
     _spellings: dict[str, list[str]] = field(default_factory=dict)
 
     def add(self, records: Records, decoded: Decoded) -> None:
-        for category in dict.fromkeys(product.category or "" for product in decoded.products):
+        named = (name for product in decoded.products for name in product.categories or ())
+        for category in dict.fromkeys(named):
             self._note_look_alike(category)
         for row, reason, _ in decoded.rejections:
             self.reasons[reason] += 1

@@ -138,14 +138,14 @@ def _with_ratings(events: pl.DataFrame, file: EventFile, piece: Piece) -> pl.Dat
 
 
 def _product_json(product: Product) -> bytes:
-    if product.category is None:
+    if product.categories is None:
         return msgspec.json.encode({"id": product.id, "__deleted": True})
     times = {"time": product.time_us, "expires_at": product.expires_us}
     fields = {
         "id": product.id,
         "title": product.title,
         "description": product.description,
-        "category": product.category,
+        "category": product.categories[0] if len(product.categories) == 1 else product.categories,
         **{name: as_datetime(time_us) for name, time_us in times.items() if time_us is not None},
     }
     filled = {name: value for name, value in fields.items() if value}
