@@ -76,7 +76,7 @@ def lock_products(connection: Connection) -> str:
 
 def _renamed(connection: Connection, new: pl.DataFrame) -> pl.DataFrame:
     names = new["feed"].explode().drop_nulls().unique()
-    if not (renames := dict(SQL.renamed(connection, names=array(names)).tuples().all())):
+    if not (renames := dict(map(tuple, SQL.renamed(connection, names=array(names))))):
         return new
     return new.with_columns(
         pl.col("feed").list.eval(pl.element().replace(renames)).list.unique(maintain_order=True)
