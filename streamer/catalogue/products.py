@@ -6,6 +6,7 @@ import polars as pl
 
 from streamer.catalogue import classifier, repeats, versions
 from streamer.catalogue.deletions import match_deletions
+from streamer.catalogue.matching.index import clear_index, index_titles
 from streamer.catalogue.versions import CHANGES, IS_LIVE, NAMES, TRAINS, VERSIONS
 from streamer.catalogue.word_counts import clear_counts, count_products
 from streamer.config.categories import CategorySettings
@@ -65,6 +66,7 @@ def lock_products(connection: Connection) -> str:
     language, stored, current = SQL.lock(connection).one()
     if stored != current:
         clear_counts(connection)
+        clear_index(connection)
         SQL.open_all(connection)
         for page in _pages(connection):
             rows = _read_places(connection, page["place"])
@@ -117,22 +119,24 @@ def _replace(connection: Connection, old: pl.DataFrame, kept: pl.DataFrame, lang
 
 def _store(connection: Connection, gone: pl.DataFrame, rows: pl.DataFrame, language: str) -> None:
     """Write `rows` in place of `gone`, which are already deleted."""
-    rows = rows.with_row_index("row")
-    signed = [gone.with_columns(sign=-1), rows.with_columns(sign=1)]
-    labels = pl.concat(signed, how="diagonal").filter(TRAINS).explode("categories")
-    keys = count_products(connection, labels.rename({"categories": "category"}), language)
-    keys = labels.select("row", search_keys=keys).unique("row", keep="first")
-    rows = rows.join(keys, on="row", how="left", maintain_order="left")
+    signed = pl.concat([gone.with_columns(sign=-1), rows.with_columns(sign=1)], how="diagonal")
+    labels = signed.filter(TRAINS).explode("categories")
+    count_products(connection, labels.rename({"categories": "category"}), language)
+    # A person's edit can bring a deleted version back, so that one is indexed too.
+    is_searched = (pl.col("state") != "outranked") & pl.col("feed").is_not_null()
+    titles = signed.select("sign", title=pl.when(is_searched).then("title").otherwise(pl.lit("")))
+    keys = index_titles(connection, titles, language)[gone.height :]
     if rows.is_empty():
         return
     categories = pl.col("categories")
     stored = rows.with_columns(
+        search_keys=keys,
         category=categories.list.first(),
         more_categories=_literal(categories.list.slice(1)).fill_null("{}"),
         feed_categories=pl.when(pl.col("decided_by").ne_missing("feed")).then(
             _literal(pl.col("feed"))
         ),
-    ).drop("row", "feed", "timed", "place", "categories")
+    ).drop("feed", "timed", "place", "categories")
     copy_in(connection, "streamer_data.products", stored)
 
 

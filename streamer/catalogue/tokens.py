@@ -28,11 +28,7 @@ def stems(connection: Connection, texts: pl.Series, language: str) -> pl.DataFra
 
 
 def tokens(stems: pl.DataFrame) -> pl.DataFrame:
-    """Each `text` with each of its tokens as `word`, repeats included.
-
-    A token is `searchable` if `candidates` may look for it: a stem, or a pair that is a word in
-    its own right, as in a model code or in Chinese.
-    """
+    """Each `text` with each of its tokens as `word`, repeats included."""
     word, following = pl.col("word"), pl.col("following")
     stems = stems.with_columns(
         following=word.shift(-1), last=pl.col("text").ne_missing(pl.col("text").shift(-1))
@@ -43,13 +39,9 @@ def tokens(stems: pl.DataFrame) -> pl.DataFrame:
     gap = pl.when(together).then(pl.lit("")).otherwise(pl.lit(" "))
     return pl.concat(
         [
-            stems.select("text", "word", searchable=True),
-            stems.filter(~pl.col("last")).select(
-                "text",
-                word=pl.concat_str(word, gap, following),
-                searchable=together | (word < "a") | (following < "a"),
-            ),
-            stems.filter("last").select("text", word + "$", searchable=False),
+            stems.select("text", "word"),
+            stems.filter(~pl.col("last")).select("text", word=pl.concat_str(word, gap, following)),
+            stems.filter("last").select("text", word + "$"),
         ]
     )
 

@@ -15,19 +15,18 @@ SQL = Statements(__file__)
 
 # The tokens of a text take some forty times its size.
 _SLICE_BYTES = 4 << 20
-# As in sql/24_candidates.sql.
 _KEYS_PER_WORD = 1 << 24
 _WORD_ID = (pl.col("key") // _KEYS_PER_WORD).alias("id")
 _CATEGORY_ID = (pl.col("key") % _KEYS_PER_WORD).cast(pl.Int32).alias("category_id")
 CATEGORIES = {"category": pl.String, "id": pl.Int32, "products": pl.Int64, "tokens": pl.Int64}
 
 
-def count_products(connection: Connection, products: pl.DataFrame, language: str) -> pl.Series:
-    """Add each product's `sign`, 1 or -1, to its counts. Return each one's search keys."""
+def count_products(connection: Connection, products: pl.DataFrame, language: str) -> None:
+    """Add each product's `sign`, 1 or -1, to its counts."""
     size = pl.col("title").str.len_bytes() + pl.col("description").str.len_bytes()
     slices = products.with_columns(slice=size.cast(pl.Int64).cum_sum() // _SLICE_BYTES)
-    keys = [_count(connection, part, language) for part in slices.partition_by("slice")]
-    return pl.concat(keys) if keys else pl.Series(dtype=pl.String)
+    for part in slices.partition_by("slice"):
+        _count(connection, part, language)
 
 
 def clear_counts(connection: Connection) -> None:
@@ -40,7 +39,7 @@ def product_stems(connection: Connection, products: pl.DataFrame, language: str)
     return tokens.stems(connection, texts, language)
 
 
-def _count(connection: Connection, products: pl.DataFrame, language: str) -> pl.Series:
+def _count(connection: Connection, products: pl.DataFrame, language: str) -> None:
     categories = _read_categories(connection, products["category"].unique())
     category_ids = products["category"].replace_strict(categories["category"], categories["id"])
     product = (pl.col("text") % products.height).alias("product")
@@ -51,12 +50,9 @@ def _count(connection: Connection, products: pl.DataFrame, language: str) -> pl.
 
     # From here a token in a category is one integer, its key, which groups fastest.
     key = pl.col("id") * _KEYS_PER_WORD + pl.lit(category_ids).gather(product)
-    found = found.join(words.select("word", "id"), on="word").select(
-        product, key=key, searchable=pl.col("searchable") & (pl.col("text") < products.height)
-    )
+    found = found.join(words.select("word", "id"), on="word").select(product, key=key)
     changes = (
-        found.select("product", "key")
-        .unique()
+        found.unique()
         .with_columns(sign)
         .group_by("key")
         .agg(count=pl.col("sign").sum())
@@ -71,9 +67,6 @@ def _count(connection: Connection, products: pl.DataFrame, language: str) -> pl.
         new_words=words["new"].sum(),
         gone_words=gone_words,
     )
-    keys = found.filter("searchable").group_by("product").agg(pl.col("key").unique())
-    literals = pl.repeat("{}", products.height, eager=True)
-    return literals.scatter(keys["product"], keys.select(_literal("key")).to_series())
 
 
 def _read_categories(connection: Connection, names: pl.Series) -> pl.DataFrame:
