@@ -4,10 +4,13 @@ import json
 import re
 import subprocess
 from pathlib import Path
+from string import Template
 
+import pytest
 import yaml
 
 from streamer.monitor.metrics import PROCESS_METRICS, STREAM_METRICS
+from tests.monitor.npm import node_modules
 from tests.monitor.scenes import add_cycles, sample
 from tests.monitor.web import get
 from tests.support.counts import Feed, click
@@ -17,6 +20,29 @@ from tests.support.servers import need_program
 ROOT = Path(__file__).parents[2]
 PROMETHEUS, GRAFANA = ROOT / "ops" / "prometheus", ROOT / "ops" / "grafana"
 METRICS = {f"streamer_{spec.name}" for spec in (*STREAM_METRICS, *PROCESS_METRICS)}
+_TYPES = """
+import * as schema from "@grafana/schema";
+import * as stat from "PANELS/stat/panelcfg/x/StatPanelCfg_types.gen.js";
+import * as table from "PANELS/table/panelcfg/x/TablePanelCfg_types.gen.js";
+import * as series from "PANELS/timeseries/panelcfg/x/TimeSeriesPanelCfg_types.gen.js";
+import * as trend from "PANELS/trend/panelcfg/x/TrendPanelCfg_types.gen.js";
+
+// JSON holds an enum as its value.
+type Json<T> = T extends string ? `${T}` : T extends object ? { [K in keyof T]: Json<T[K]> } : T;
+// Grafana fills in the options that a panel leaves out.
+type Panel<Options, Custom> = Json<Omit<schema.Panel, "options" | "fieldConfig"> & {
+    options?: Partial<Options>;
+    fieldConfig: Omit<schema.FieldConfigSource, "defaults"> & {
+        defaults: Omit<schema.FieldConfig, "custom"> & { custom?: Partial<Custom> };
+    };
+}>;
+type Panels = {
+    stat: Panel<stat.Options, never>;
+    table: Panel<table.Options, table.FieldConfig>;
+    timeseries: Panel<series.Options, series.FieldConfig>;
+    trend: Panel<trend.Options, trend.FieldConfig>;
+};
+""".replace("PANELS", "@grafana/schema/dist/esm/raw/composable")
 
 
 def promtool(*arguments, text=""):
@@ -58,6 +84,34 @@ def test_each_grafana_panel_gets_rows_as_the_read_only_role(database, reader_url
         rows = query(reader_url, _without_macros(target["rawSql"]))
         assert rows, panel["title"]
         assert rows[0][0] is not None, panel["title"]
+
+
+@pytest.mark.system
+def test_the_grafana_file_fits_the_published_schema(tmp_path):
+    """Grafana publishes its schema as TypeScript types, so the compiler is the validator."""
+    (tmp_path / "node_modules").symlink_to(node_modules())
+
+    def faults(dashboard):
+        lines = [_TYPES, f"const whole: Json<schema.Dashboard> = {json.dumps(dashboard)};"]
+        for number, panel in enumerate(dashboard["panels"]):
+            lines.append(f"const panel{number}: Panels['{panel['type']}'] = {json.dumps(panel)};")
+        (tmp_path / "dashboard.ts").write_text("\n".join(lines))
+        command = ["node_modules/.bin/tsc", "--noEmit", "--strict", "--skipLibCheck"]
+        return subprocess.run([*command, "dashboard.ts"], capture_output=True, text=True).stdout
+
+    text = (GRAFANA / "dashboards" / "streamer.json").read_text()
+    assert faults(json.loads(text)) == ""
+    slips = {'"gridPos"': '"gridPoss"', '"none"': '"nonne"', '"lineWidth"': '"lineWidthh"'}
+    for right, wrong in slips.items():
+        text = text.replace(right, wrong, 1)
+    found = faults(json.loads(text))
+    assert all(wrong.strip('"') in found for wrong in slips.values()), found
+
+
+def test_the_grafana_folder_can_be_anywhere():
+    [provider] = yaml.safe_load((GRAFANA / "dashboards" / "streamer.yml").read_text())["providers"]
+    path = Template(provider["options"]["path"]).substitute(GF_PATHS_PROVISIONING=GRAFANA)
+    assert Path(path, "streamer.json").is_file()
 
 
 def _without_macros(statement):
