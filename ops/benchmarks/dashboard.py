@@ -31,14 +31,14 @@ SELECT now() - n * interval '5 s', 5, 0, 0, 1000, 10, 0, 1 FROM generate_series(
 """
 PARTS = {
     "Health, `/healthz` and `/metrics`": sections.health,
-    "Skew": sections.audience,
+    "Traffic": sections.traffic,
     "Click models, whole year": partial(sections.clicks, span="all"),
     "Categories, whole year": partial(sections.categories, span="all"),
 }
 
 
 def read(database, part):
-    with overview(database) as views:
+    with overview(database, sections.SQL) as views:
         return part(views)
 
 

@@ -53,8 +53,11 @@ groups:
         annotations:
           summary: "Nothing has asked the broker about {{ $labels.source }}, so its lag is stale."
 
+      # It ends once rejects have stopped for two minutes, so that bursts keep it firing.
       - alert: StreamerRejects
-        expr: streamer_recent_rejected_ratio > 0.05 and streamer_recent_rejected_records >= 100
+        expr: >-
+          streamer_recent_rejected_ratio > 0.05 and streamer_recent_rejected_records >= 100
+          unless min_over_time(streamer_rejects_stopped[2m]) == 1
         for: 1m
         labels: {severity: critical}
         annotations:

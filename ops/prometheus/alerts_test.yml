@@ -72,9 +72,11 @@ tests:
   - name: A flood of rejects
     interval: 1m
     input_series:
-      - {series: 'streamer_recent_rejected_records{source="clicks"}', values: 5000x5}
-      - {series: 'streamer_recent_rejected_ratio{source="clicks"}', values: 0.4x5}
+      - {series: 'streamer_recent_rejected_records{source="clicks"}', values: 5000x9}
+      - {series: 'streamer_recent_rejected_ratio{source="clicks"}', values: 0.4x9}
+      - {series: 'streamer_rejects_stopped{source="clicks"}', values: 0 0 1 0 1x5}
     alert_rule_test:
+      - {alertname: StreamerRejects, eval_time: 7m, exp_alerts: []}
       - alertname: StreamerRejects
         eval_time: 2m
         exp_alerts:

@@ -65,7 +65,7 @@ def _print_partitions(partitions: list[Row]) -> None:
 
 def _print_clicks(serving: Row, evaluations: list[Row]) -> None:
     lines = {
-        "model": serving["model"] + (" (pinned)" if serving["pinned"] else ""),
+        "model": serving["model"] + _pin(serving),
         "why": serving["reason"],
         "fitted": _age(serving),
         "trend": serving["trend"] and f"{serving['trend']} (usual AUC {serving['usual_auc']:.3f})",
@@ -73,6 +73,14 @@ def _print_clicks(serving: Row, evaluations: list[Row]) -> None:
     _print_lines("Serving", lines)
     figures = ["model", "auc", "auc_low", "auc_high", "log_loss", "test_events", "note"]
     _table("Latest evaluation", evaluations, figures, "measured")
+
+
+def _pin(serving: Row) -> str:
+    pinned = serving["pinned"]
+    if pinned in (None, serving["model"]):
+        return " (pinned)" if pinned else ""
+    when = "but held back" if pinned in serving["held_back"] else "from the next cycle"
+    return f" ({pinned} is pinned, {when})"
 
 
 def _print_lines(title: str, lines: Mapping[str, str | None]) -> None:

@@ -39,6 +39,7 @@ STREAM_METRICS = [
          "Stored rejects from the last ten minutes."),
     Spec("recent_rejected_ratio", "sources", "recent_rejected_share",
          "Their share of the records in that time."),
+    Spec("rejects_stopped", "sources", "rejects_stopped", "1 if records count again after them."),
     Spec("lag_records", "partitions", "lag", "Offsets still to count."),
     Spec("lag_seconds", "partitions", "wait_seconds", "The oldest uncounted record's wait."),
     Spec("lag_check_age_seconds", "partitions", "age_seconds", "Since the broker was asked."),

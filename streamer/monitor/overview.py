@@ -15,20 +15,22 @@ Row = dict[str, Any]
 
 
 class Overview:
-    """The statements of overview.sql, by name, on one snapshot."""
+    """The statements of overview.sql and of the caller's own file, by name, on one snapshot."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, own: Statements) -> None:
         self._connection = connection
+        self._own = own
 
     def rows(self, name: str, **parameters: object) -> list[Row]:
-        return [dict(row) for row in getattr(SQL, name)(self._connection, **parameters).mappings()]
+        run = getattr(self._own if name in self._own.text else SQL, name)
+        return [dict(row) for row in run(self._connection, **parameters).mappings()]
 
     def row(self, name: str, **parameters: object) -> Row | None:
         return next(iter(self.rows(name, **parameters)), None)
 
 
 @contextmanager
-def overview(database: Database) -> Iterator[Overview]:
+def overview(database: Database, own: Statements = SQL) -> Iterator[Overview]:
     try:
         check_revision(database)
     except UnavailableError:
@@ -36,4 +38,4 @@ def overview(database: Database) -> Iterator[Overview]:
         check_revision(database)
     with database.transaction(snapshot=True) as connection:
         SQL.begin(connection)
-        yield Overview(connection)
+        yield Overview(connection, own)

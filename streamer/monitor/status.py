@@ -11,7 +11,7 @@ from streamer.monitor.overview import Overview
 Status = dict[str, Any]
 
 
-def read_status(views: Overview) -> Status:
+def read_status(views: Overview, most_reasons: int = 10) -> Status:
     checks = views.rows("checks")
     return {
         "healthy": all(check["state"] != "failing" for check in checks),
@@ -19,7 +19,7 @@ def read_status(views: Overview) -> Status:
         "totals": views.row("totals"),
         "sources": views.rows("sources"),
         "partitions": views.rows("partitions"),
-        "reject_reasons": views.rows("reject_reasons"),
+        "reject_reasons": views.rows("reject_reasons", most=most_reasons),
         "processes": views.rows("processes"),
         "serving": views.row("serving"),
         "evaluations": views.rows("evaluations"),

@@ -37,6 +37,6 @@ def test_from_an_empty_database_to_the_dashboard(broker, command, database, sett
     assert status["category_evaluation"]["top1"] == 1
 
     port = free_port()
-    with serving(dashboard_app(database), "127.0.0.1", port, settings):
+    with serving(dashboard_app(database, servable=[]), "127.0.0.1", port, settings):
         assert get(port, "/").status == get(port, "/healthz").status == 200
         assert get(port, "/metrics").metrics()["streamer_events"] == 1500

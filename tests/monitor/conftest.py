@@ -3,11 +3,15 @@ from contextlib import ExitStack
 
 import pytest
 
+from streamer.clicks.models.registry import servable_models
 from streamer.config.settings import Settings
 from streamer.database.connections import Database
 from streamer.database.grants import add_reader
 from streamer.monitor.dashboard.app import dashboard_app
 from streamer.monitor.dashboard.server import serving
+from tests.monitor.browser import browser as browser
+from tests.monitor.browser import playwright as playwright
+from tests.monitor.browser import visit as visit
 from tests.monitor.web import free_port
 from tests.support.in_process import command as command
 from tests.support.postgres import changed_url
@@ -31,8 +35,10 @@ def serve(reader_url):
 
         def start(url=reader_url, **settings):
             port = free_port()
-            app = dashboard_app(running.enter_context(Database(url)))
-            running.enter_context(serving(app, "127.0.0.1", port, Settings(**settings)))
+            settings = Settings(**settings)
+            database = running.enter_context(Database(url))
+            app = dashboard_app(database, servable_models(), settings.kafka_servers)
+            running.enter_context(serving(app, "127.0.0.1", port, settings))
             return port
 
         yield start

@@ -1,36 +1,64 @@
 """States that would take hours to reach, written straight into the tables."""
 
 import uuid
+from itertools import product
+
+from psycopg2.extensions import adapt
+
+from tests.support.counts import Feed, click
 
 _CYCLES = """
 WITH runs AS (
-    INSERT INTO streamer_data.runs (command, state, finished_at, protocol, serving)
-    SELECT 'work', 'finished', now() - age * interval '5 min', 'time', 'plsa'
-    FROM generate_series(%s - 1, 0, -1) AS age RETURNING id, finished_at
+    INSERT INTO streamer_data.runs (command, state, finished_at, protocol, serving, note)
+    SELECT 'work', 'finished', now() - %(ago)s::interval - age * %(apart)s::interval, %(protocol)s,
+           %(serving)s, %(note)s
+    FROM generate_series(%(count)s - 1, 0, -1) AS age RETURNING id, finished_at
 ), evaluations AS (
     INSERT INTO streamer_data.evaluations (
         run_id, position, model, parameters, serving, auc, auc_low, auc_high, fit_seconds,
         train_events, test_events, test_positives
     )
-    SELECT id, position, model, '{}', position = 0, auc, auc - 0.01, auc + 0.01, 1, 700, 300, 30
+    SELECT id, position, model, '{}', model = %(serving)s, auc, auc - 0.01, auc + 0.01,
+           1, 700, 300, 30
     FROM runs, (VALUES (0, 'plsa'), (1, 'factors'), (2, 'smoothed'), (3, 'spm'), (4, 'item_rate'))
-        AS models (position, model), LATERAL (SELECT %s - 0.02 * position AS auc) AS figure
+        AS models (position, model), LATERAL (SELECT %(auc)s - 0.02 * position AS auc) AS figure
 ), categories AS (
     INSERT INTO streamer_data.category_runs
         (finished_at, changes, train_products, test_products, top1, top3, alpha, temperature)
     SELECT finished_at, 0, 900, 100, 0.75, 0.9, 0.03, 1 FROM runs ORDER BY id
 )
 UPDATE streamer_data.serving
-SET model = 'plsa', run_id = (SELECT max(id) FROM runs), fitted_at = now(), checked_at = now();
+SET model = %(serving)s, run_id = (SELECT max(id) FROM runs), fitted_at = now(), checked_at = now();
 INSERT INTO streamer_data.curves
-SELECT run_id, position, '{0,0,0.5,1}', '{0,0.2,0.9,1}', '{0.1,0.3}', '{0.12,0.28}', '{150,150}'
+SELECT run_id, position, '{0,0,0.5,1}', ARRAY[0, 0.2, 0.9 - 0.02 * position, 1],
+       ARRAY[0.1 + 0.01 * position, 0.3], '{0.12,0.28}', '{200,100}'
 FROM streamer_data.evaluations WHERE run_id = (SELECT run_id FROM streamer_data.serving);
 """
 
 
-def add_cycles(sql, count, auc=0.8):
-    """Cycles five minutes apart, up to now. `plsa` serves with `auc`, and four others trail it."""
-    sql(_CYCLES, count, auc)
+def add_cycles(sql, count, auc=0.8, **more):
+    """Cycles, the last of them `ago`. `plsa` has `auc`, and four others trail it by 0.02 each."""
+    usual = {"ago": "0 s", "apart": "5 min", "protocol": "time", "serving": "plsa", "note": None}
+    values = usual | more | {"count": count, "auc": auc}
+    sql(_CYCLES % {name: adapt(value).getquoted().decode() for name, value in values.items()})
+
+
+def add_everything(database, sql):
+    """Something for each card of the page."""
+    feed = Feed(database, context={"slot": "slot"})
+    feed.write(
+        [*(click(f"u{n % 9}", f"p{n % 20}", n % 7 < 2, slot=n % 3) for n in range(90)), b"?"]
+    )
+    set_end(sql, feed, feed.offset)
+    products = [
+        {"id": f"p{n}", "title": f"{colour} {kind}", "category": kind}
+        for n, (colour, kind) in enumerate(product(("red", "blue", "green"), ("hat", "mug")))
+    ]
+    Feed(database, "products", "products").write(products)
+    add_process(sql, "consumer")
+    sample(sql)
+    add_cycles(sql, 30, apart="2 h")
+    sql("INSERT INTO streamer_data.category_metrics VALUES (30, 'hat', 10, 1, 1, 1, 1, 1)")
 
 
 def add_process(sql, role, seen="0 s", progressed="0 s", ended=False, problem=None, **more):
@@ -64,6 +92,7 @@ def let_pass(sql, span):
         "end_offsets": "checked_at",
         "samples": "sampled_at",
         "lag_marks": "seen_at",
+        "reject_tallies": "last_at",
         "rejects": "rejected_at",
         "sampler": "no_positive_since",
     }

@@ -82,17 +82,17 @@ def test_the_number_of_users_is_exact_until_it_would_be_slow(database, sql):
 
 def test_skew_gives_each_top_item_its_share(database):
     Feed(database).write([click(item="a")] * 3 + [click(item="b"), click(item="c", clicked=False)])
-    with overview(database) as views:
-        items = sections.audience(views)["top_items"]
+    with overview(database, sections.SQL) as views:
+        items = sections.traffic(views)["top_items"]
     shares = [(item["item_id"], item["share"], item["event_share"]) for item in items]
     assert shares == [("a", 0.75, 0.6), ("b", 0.25, 0.2)]
 
 
-@pytest.mark.parametrize(("span", "days"), [("day", 1), ("all", 9999 / 288)])
+@pytest.mark.parametrize(("span", "days"), [("day", 287 / 288), ("all", 9999 / 288)])
 def test_a_long_history_is_thinned_evenly_and_keeps_its_ends(database, sql, span, days):
     add_cycles(sql, 10_000)
     sql("ANALYZE")
-    with overview(database) as views:
+    with overview(database, sections.SQL) as views:
         histories = [
             part(views, span)["history"] for part in (sections.clicks, sections.categories)
         ]
@@ -100,10 +100,16 @@ def test_a_long_history_is_thinned_evenly_and_keeps_its_ends(database, sql, span
         times = sorted({row["time"] for row in history})
         assert len(times) == 201
         assert times[-1] - times[0] == pytest.approx(days * 86_400)
-    for name in ("auc_history", "category_history", "serving", "evaluations", "checks"):
-        statement = SQL.text[name].replace("%(days)s", str(sections.SPANS[span]))
+    texts = SQL.text | sections.SQL.text
+    run_ids = f"ARRAY{list(range(1, 10_000, 50))}"
+    statements = [
+        texts[name] % {"days": sections.SPANS[span], "most": 202, "run_ids": run_ids}
+        for job in ("clicks", "categories")
+        for name in (f"{job}_cycles", f"{job}_history")
+    ]
+    for statement in [*statements, texts["serving"], texts["evaluations"], texts["checks"]]:
         [([explained],)] = sql(f"EXPLAIN (ANALYZE, FORMAT JSON) {statement}")
-        assert _rows_read(explained["Plan"]) < 4000, name
+        assert _rows_read(explained["Plan"]) < 4000, statement
 
 
 def _rows_read(plan):

@@ -107,6 +107,22 @@ def test_a_process_that_cannot_start_is_a_failure(
     assert findings() == {}
 
 
+def test_a_process_is_awaited_for_a_while_after_the_server_has_started(sql):
+    def state(back_since):
+        return sql(
+            f"SELECT set_config('streamer.back_since', ({back_since})::text, false);"
+            " SELECT state FROM streamer.health WHERE name = 'consumer'"
+        )
+
+    started = "SELECT streamer_data.back_since() = pg_postmaster_start_time()"
+    assert sql(f"SET streamer.back_since = ''; {started}") == [(True,)]
+    add_process(sql, "consumer", seen="90 s")
+    assert state("now() - interval '5 s'") == [("warning",)]
+    assert state("now() - interval '21 s'") == [("failing",)]
+    sql("UPDATE streamer_data.heartbeats SET seen_at = now() - interval '2 h'")
+    assert state("now()") == [("failing",)]
+
+
 def test_a_failure_is_recorded_once(database, sql):
     error = StreamError("A gap.")
     for _ in range(2):
@@ -227,7 +243,9 @@ def test_a_flood_shows_beside_a_long_history_and_then_passes(database, findings,
     assert findings()["rejects"].startswith("failing: 100 records of `interactions` (50%)")
     assert "positive_rating" in findings()["rejects"]
     let_pass(sql, "12 min")
-    assert findings()["rejects"].startswith("warning: 100 rejected records stored")
+    assert findings()["rejects"].startswith(
+        "warning: 100 rejected records stored, the last from 12"
+    )
     retry(database, WRITERS, Settings(positive_rating=4))
     assert "rejects" not in findings()
 

@@ -117,15 +117,12 @@ def test_metrics_give_the_views_figures(database, serve, sql):
 
 def test_callers_do_not_pile_up_behind_a_read_that_hangs(monkeypatch):
     monkeypatch.setattr("streamer.monitor.dashboard.cache._PATIENCE_SECONDS", 0.01)
-    reading, answered = threading.Event(), threading.Event()
-    cached = Cached(lambda: {"healthy": reading.set() or answered.wait(60)}, longest_seconds=60)
-    first = threading.Thread(target=cached)
-    first.start()
-    reading.wait(60)
-    assert cached()["healthy"] is False
+    reads, answered = [], threading.Event()
+    cached = Cached(lambda: {"healthy": reads.append(1) or answered.wait(60)}, longest_seconds=60)
+    assert [cached()["healthy"] for _ in range(3)] == [False] * 3
     answered.set()
-    first.join()
-    assert cached()["healthy"] is True
+    eventually(lambda: cached()["healthy"])
+    assert reads == [1]
 
 
 def test_a_slow_answer_is_read_more_seldom(monkeypatch):

@@ -47,6 +47,8 @@ def server_url(shared_home):
         # No test crashes this server, and most of a short test's time would go to syncing.
         for statement in "ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()":
             query(stack.database_url, statement)
+        # Health is lenient just after the server has started, which no test must depend on.
+        query(stack.database_url, "ALTER ROLE ALL SET streamer.back_since = '2000-01-01'")
         yield stack.database_url
 
 

@@ -5,6 +5,7 @@ from typer import Option
 
 from streamer.cli.flags import DATABASE, Settings
 from streamer.cli.wiring import addressed
+from streamer.clicks.models.registry import servable_models
 from streamer.errors import StreamerError
 from streamer.signals import stop_on_signals
 
@@ -30,7 +31,9 @@ def command(
     with (
         addressed(settings, database=True, kafka=False) as settings,
         Database.from_settings(settings) as database,
-        serving(dashboard_app(database), *address, settings) as url,
+        serving(
+            dashboard_app(database, servable_models(), settings.kafka_servers), *address, settings
+        ) as url,
     ):
         stop = stop_on_signals()
         log.info("The dashboard is at %s", url)

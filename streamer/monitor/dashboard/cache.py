@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from time import monotonic
 
 from streamer.errors import StreamerError, UnavailableError
@@ -14,31 +15,38 @@ _REST_FACTOR = 20
 
 
 class Cached:
-    """Calls `read` for one caller at a time. The slower it is, the longer its answer is kept."""
+    """Runs one `read` at a time. The slower it is, the longer its answer is kept.
+
+    It runs in a thread of its own, so that a frozen server holds no caller beyond its patience.
+    """
 
     def __init__(self, read: Callable[[], Status], longest_seconds: float) -> None:
         self._read = read
         self._longest_seconds = longest_seconds
         self._lock = threading.Lock()
-        self._value: Status = {}
+        self._answer: Future[Status] = Future()
         self._read_at = self._expires_at = -float("inf")
 
     def __call__(self) -> Status:
-        if not self._lock.acquire(timeout=_PATIENCE_SECONDS):
-            # Callers would otherwise pile up behind a frozen server, and /healthz never answer.
-            return unreadable(UnavailableError("PostgreSQL is not answering: check its load."))
-        try:
+        with self._lock:
             if monotonic() >= self._expires_at:
-                self._refresh()
-            return self._value | {"cached_seconds": monotonic() - self._read_at}
-        finally:
-            self._lock.release()
-
-    def _refresh(self) -> None:
-        self._read_at = monotonic()
+                self._answer, self._read_at, self._expires_at = Future(), monotonic(), float("inf")
+                threading.Thread(target=self._refresh, args=(self._answer,), daemon=True).start()
+            answer, read_at = self._answer, self._read_at
         try:
-            self._value = self._read()
-            rest = min(_REST_FACTOR * (monotonic() - self._read_at), self._longest_seconds)
+            return answer.result(_PATIENCE_SECONDS) | {"cached_seconds": monotonic() - read_at}
+        except TimeoutError:
+            return unreadable(UnavailableError("PostgreSQL is not answering: check its load."))
         except StreamerError as error:
-            self._value, rest = unreadable(error), 0
-        self._expires_at = monotonic() + max(rest, _SHORTEST_SECONDS)
+            return unreadable(error)
+
+    def _refresh(self, answer: Future[Status]) -> None:
+        try:
+            status = self._read()
+        except Exception as error:
+            self._expires_at = monotonic() + _SHORTEST_SECONDS
+            answer.set_exception(error)
+        else:
+            rest = min(_REST_FACTOR * (monotonic() - self._read_at), self._longest_seconds)
+            self._expires_at = monotonic() + max(rest, _SHORTEST_SECONDS)
+            answer.set_result(status)

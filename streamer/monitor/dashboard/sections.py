@@ -1,32 +1,37 @@
 """What each part of the page shows."""
 
-from streamer.monitor.overview import Overview
+from streamer.database.statements import Statements
+from streamer.monitor.overview import Overview, Row
 from streamer.monitor.status import Status, read_status
+
+SQL = Statements(__file__)
 
 # The spans that the page offers for its histories, in days.
 SPANS = {"day": 1, "week": 7, "month": 31, "all": 36_500}
+# Past this many rows, the page names the view that has the rest.
+_MOST = 200
+_STEPS = 200
 
 
 def health(views: Overview) -> Status:
-    return read_status(views) | {"rates": views.rows("rates")}
+    return read_status(views, _MOST) | {"rates": views.rows("rates")}
 
 
-def audience(views: Overview) -> Status:
+def traffic(views: Overview) -> Status:
     return {
         "totals": views.row("totals"),
         "cardinalities": views.row("cardinalities"),
-        "top_items": views.rows("top_items"),
-        "some_users": views.rows("some_users"),
+        "top_items": _titled(views, views.rows("top_items", most=_MOST)),
+        "contexts": views.rows("context_rates", most=_MOST),
     }
 
 
 def clicks(views: Overview, span: str) -> Status:
     evaluations = views.rows("evaluations")
     run_id = evaluations[0]["run_id"] if evaluations else None
-    return {
+    return _history(views, "clicks", span) | {
         "serving": views.row("serving"),
         "evaluations": evaluations,
-        "history": views.rows("auc_history", days=SPANS[span]),
         "roc": views.rows("roc", run_id=run_id),
         "calibration": views.rows("calibration", run_id=run_id),
     }
@@ -35,12 +40,15 @@ def clicks(views: Overview, span: str) -> Status:
 def categories(views: Overview, span: str) -> Status:
     latest = views.row("category_evaluation")
     run_id = latest["run_id"] if latest else None
-    return {
+    return _history(views, "categories", span) | {
         "latest": latest,
-        "history": views.rows("category_history", days=SPANS[span]),
-        "weakest": views.rows("weakest_categories", run_id=run_id),
+        "weakest": views.rows("weakest_categories", run_id=run_id, most=_MOST),
         "confusions": views.rows("confusions", run_id=run_id),
     }
+
+
+def examples(views: Overview) -> Status:
+    return {"users": views.rows("some_users")}
 
 
 def classify(views: Overview, title: str) -> Status:
@@ -53,5 +61,22 @@ def classify(views: Overview, title: str) -> Status:
 def recommend(views: Overview, user_id: str) -> Status:
     return {
         "user": views.row("user", user_id=user_id),
-        "items": views.rows("recommended", user_id=user_id),
+        "items": _titled(views, views.rows("recommended", user_id=user_id)),
     }
+
+
+def _history(views: Overview, job: str, span: str) -> Status:
+    """Too many cycles are thinned by their ids, so that any span costs a few hundred probes."""
+    cycles = views.rows(f"{job}_cycles", days=SPANS[span], most=_STEPS + 2)
+    run_ids = [cycle["run_id"] for cycle in cycles]
+    if thinned := len(cycles) > _STEPS + 1:
+        first, last = cycles[0]["run_id"], cycles[0]["newest"]
+        run_ids = [first + (last - first) * step // _STEPS for step in range(_STEPS + 1)]
+    history = views.rows(f"{job}_history", run_ids=run_ids)
+    return {"span": span, "thinned": thinned, "history": history}
+
+
+def _titled(views: Overview, items: list[Row]) -> list[Row]:
+    products = views.rows("titles", ids=[item["item_id"] for item in items])
+    titles = {product["product_id"]: product["title"] for product in products}
+    return [item | {"title": titles.get(item["item_id"])} for item in items]

@@ -1,16 +1,26 @@
 -- A process is silent when its heartbeat is overdue, and stuck when the heartbeat goes on but its
 -- loop does not. A worker gets longer for both, since one step of a large fit takes a while.
 
+-- When the database last came back. No process could report or count while it was away. The
+-- dashboard gives the setting, since it also sees outages that were no restart.
+CREATE OR REPLACE FUNCTION streamer_data.back_since()
+RETURNS timestamptz LANGUAGE sql STABLE PARALLEL SAFE
+RETURN coalesce(
+    nullif(current_setting('streamer.back_since', true), '')::timestamptz,
+    pg_postmaster_start_time()
+);
+
 CREATE OR REPLACE VIEW streamer.processes AS
-SELECT role, host, pid, state, state IN ('running', 'failing', 'stuck') AS alive, problem, note,
-       started_at, seen_at, progressed_at, interval_seconds, records, cpu_seconds, service_id,
-       topics
+SELECT role, host, pid, state, state IN ('running', 'failing', 'stuck', 'awaited') AS alive,
+       problem, note, started_at, seen_at, progressed_at, interval_seconds, records, cpu_seconds,
+       service_id, topics
 FROM streamer_data.heartbeats, LATERAL (
     SELECT CASE
         WHEN ended AND problem IS NULL THEN 'stopped'
         WHEN ended THEN 'failed'
         WHEN now() - seen_at > CASE role WHEN 'consumer' THEN interval '20 s' ELSE '60 s' END
-            THEN 'silent'
+            THEN CASE WHEN now() - streamer_data.back_since() < '20 s' AND now() - seen_at < '1 h'
+                THEN 'awaited' ELSE 'silent' END
         WHEN problem IS NOT NULL THEN 'failing'
         WHEN now() - progressed_at > CASE role
             WHEN 'consumer' THEN interval '2 min'
@@ -27,8 +37,9 @@ COMMENT ON COLUMN streamer.processes.host IS 'The name of its machine or contain
 COMMENT ON COLUMN streamer.processes.pid IS 'Its process id there.';
 COMMENT ON COLUMN streamer.processes.state IS
     '`running`; `failing` or `stuck` while it lives but gets nothing done; `stopped` or `failed`'
-    ' once it has ended; `silent` if it was killed, frozen or cut off.';
-COMMENT ON COLUMN streamer.processes.alive IS 'Whether its heartbeat goes on.';
+    ' once it has ended; `silent` if it was killed, frozen or cut off; `awaited` instead, for 20'
+    ' seconds after the database has come back from an outage of under an hour.';
+COMMENT ON COLUMN streamer.processes.alive IS 'Whether its heartbeat goes on, or is awaited.';
 COMMENT ON COLUMN streamer.processes.problem IS 'Why it is failing or has failed.';
 COMMENT ON COLUMN streamer.processes.note IS 'Something that does not stop it, such as a missing topic.';
 COMMENT ON COLUMN streamer.processes.started_at IS 'When it started.';
@@ -48,5 +59,5 @@ CREATE OR REPLACE VIEW streamer_data.leading_processes AS
 SELECT DISTINCT ON (role) *, count(*) FILTER (WHERE state = 'running') OVER roles AS running
 FROM streamer.processes
 WINDOW roles AS (PARTITION BY role)
-ORDER BY role, alive DESC, state = 'running' DESC,
+ORDER BY role, alive DESC, state = 'running' DESC, state = 'awaited',
          max(seen_at) OVER (PARTITION BY service_id) DESC, state = 'failed' DESC, seen_at DESC;

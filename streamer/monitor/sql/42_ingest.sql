@@ -51,14 +51,18 @@ COMMENT ON COLUMN streamer.partition_lag.obstacle IS
     ' `unassigned` if none of the running consumers has it. Otherwise NULL.';
 
 -- A file has no samples, so all that it counted stands against its recent rejects.
+--
+-- Rejects have stopped once none has come for 15 seconds, and so many records have counted since
+-- that the recent share would have rejected ten of them.
 CREATE OR REPLACE VIEW streamer.source_totals AS
 SELECT s.name AS source, s.kind, s.origin, o.counted, o.rejected, o.filtered, o.duplicates,
        o.forgotten, o.updated_at, coalesce(r.records, 0) AS recent_rejected,
-       coalesce(r.records / nullif(r.records + o.counted - coalesce((
+       recent.share AS recent_rejected_share, r.last_at AS last_rejected_at,
+       coalesce(r.last_at < now() - interval '15 s' AND recent.share * (o.counted - (
            SELECT p.counted_total FROM streamer_data.samples p
-           WHERE p.source_id = s.id AND p.sampled_at < streamer_data.recent_since()
-           ORDER BY p.sampled_at DESC LIMIT 1
-       ), 0), 0)::double precision, 0) AS recent_rejected_share
+           WHERE p.source_id = s.id AND p.sampled_at >= r.last_at ORDER BY p.sampled_at LIMIT 1
+       )) >= 10, false) AS rejects_stopped,
+       rates.*
 FROM streamer_data.sources s
 JOIN (
     SELECT source_id, sum(counted)::bigint AS counted, sum(rejected)::bigint AS rejected,
@@ -67,9 +71,34 @@ JOIN (
     FROM streamer_data.offsets GROUP BY source_id
 ) o ON o.source_id = s.id
 LEFT JOIN (
-    SELECT source_id, sum(records)::bigint AS records FROM streamer_data.reject_tallies
-    WHERE minute >= streamer_data.recent_since() GROUP BY source_id
+    SELECT source_id, max(last_at) AS last_at,
+           sum(records) FILTER (WHERE minute >= streamer_data.recent_since())::bigint AS records
+    FROM streamer_data.reject_tallies GROUP BY source_id
 ) r ON r.source_id = s.id
+CROSS JOIN LATERAL (
+    SELECT coalesce(r.records / nullif(r.records + o.counted - coalesce((
+        SELECT p.counted_total FROM streamer_data.samples p
+        WHERE p.source_id = s.id AND p.sampled_at < streamer_data.recent_since()
+        ORDER BY p.sampled_at DESC LIMIT 1
+    ), 0), 0)::double precision, 0) AS share
+) AS recent
+-- Rates run from a sample up to the last commit, so they move as soon as the totals do. A consumer
+-- that has just started has no such sample, and what it has read is from the last few seconds.
+LEFT JOIN LATERAL (
+    SELECT * FROM streamer_data.samples p
+    WHERE p.source_id = s.id AND p.sampled_at < now() - interval '3 s'
+    ORDER BY p.sampled_at DESC LIMIT 1
+) AS was ON true
+LEFT JOIN LATERAL (
+    SELECT greatest(o.counted - coalesce(was.counted_total, 0), 0) / seconds AS counted_per_second,
+           greatest(o.rejected - coalesce(was.rejected_total, 0), 0) / seconds
+               AS rejected_per_second,
+           greatest(o.filtered + o.duplicates + o.forgotten - coalesce(
+               was.filtered_total + was.duplicates_total + was.forgotten_total, 0
+           ), 0) / seconds AS skipped_per_second
+    FROM least(extract(epoch FROM now() - was.sampled_at)::double precision, 12) AS seconds
+    WHERE s.origin = 'topic' AND greatest(was.sampled_at, o.updated_at) > now() - interval '12 s'
+) AS rates ON true
 WHERE s.retired_at IS NULL;
 
 COMMENT ON VIEW streamer.source_totals IS 'What became of the records of each topic and each file.';
@@ -86,3 +115,11 @@ COMMENT ON COLUMN streamer.source_totals.recent_rejected IS
     'Stored rejects from the last ten minutes.';
 COMMENT ON COLUMN streamer.source_totals.recent_rejected_share IS
     'Their share of the records counted or rejected in that time.';
+COMMENT ON COLUMN streamer.source_totals.last_rejected_at IS 'When a record was last rejected.';
+COMMENT ON COLUMN streamer.source_totals.rejects_stopped IS
+    'Whether a topic had recent rejects, and its records have counted since without another.';
+COMMENT ON COLUMN streamer.source_totals.counted_per_second IS
+    'Over the last 3 to 12 seconds. NULL for a file, and while no consumer or worker runs.';
+COMMENT ON COLUMN streamer.source_totals.rejected_per_second IS 'Likewise.';
+COMMENT ON COLUMN streamer.source_totals.skipped_per_second IS
+    'Likewise, for records that were filtered, duplicates or from forgotten users.';

@@ -1,5 +1,5 @@
--- The usual AUC is the median, over the 288 cycles before the latest (a day, at the default pace),
--- of the AUC of whichever model served. Only cycles under the same protocol compare.
+-- The usual AUC is the serving model's own median over the 288 cycles before the latest (a day, at
+-- the default pace), whether or not it served then. Only cycles under the same protocol compare.
 
 CREATE OR REPLACE VIEW streamer.serving_trend AS
 SELECT e.run_id, e.finished_at, e.model, e.auc, e.auc_low, e.auc_high, usual.auc AS usual_auc,
@@ -11,7 +11,8 @@ SELECT e.run_id, e.finished_at, e.model, e.auc, e.auc_low, e.auc_high, usual.auc
        END AS trend
 FROM streamer.evaluations e, LATERAL (
     SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY (
-        SELECT max(b.auc) FROM streamer_data.evaluations b WHERE b.run_id = r.id AND b.serving
+        SELECT max(b.auc) FROM streamer_data.evaluations b
+        WHERE (b.run_id, b.model) = (r.id, e.model)
     )) AS auc
     FROM (
         SELECT id, protocol FROM streamer_data.runs
@@ -31,6 +32,14 @@ COMMENT ON COLUMN streamer.serving_trend.auc IS 'Its AUC, as in `evaluations`.';
 COMMENT ON COLUMN streamer.serving_trend.auc_low IS 'The lower end of its 95% interval.';
 COMMENT ON COLUMN streamer.serving_trend.auc_high IS 'The upper end.';
 COMMENT ON COLUMN streamer.serving_trend.usual_auc IS
-    'The median AUC of the serving model in up to 288 cycles before; NULL with none.';
+    'That model''s median AUC in up to 288 cycles before; NULL with none.';
 COMMENT ON COLUMN streamer.serving_trend.trend IS
     '`better` or `worse` when the usual AUC lies outside the interval, or else `steady`.';
+
+CREATE OR REPLACE VIEW streamer.held_back_models AS
+SELECT model, reason FROM streamer_data.held_back_models;
+
+COMMENT ON VIEW streamer.held_back_models IS
+    'The click models that the last cycle did not allow to serve, pinned or not.';
+COMMENT ON COLUMN streamer.held_back_models.model IS 'The model''s name.';
+COMMENT ON COLUMN streamer.held_back_models.reason IS 'Why it is held back.';

@@ -11,7 +11,8 @@ FROM (
            make_interval(secs => max(wait_seconds)) AS wait,
            now() - min(lag_checked_at) AS unchecked,
            min(format('`%s` partition %s', source, partition)) FILTER (
-               WHERE wait_seconds > 60 AND coalesce(updated_at < now() - interval '60 s', true)
+               WHERE wait_seconds > 60
+                 AND greatest(updated_at, streamer_data.back_since()) < now() - interval '60 s'
            ) AS stalled
     FROM wanted WHERE obstacle IS NULL
 ) AS facts, (

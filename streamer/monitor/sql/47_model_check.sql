@@ -23,7 +23,8 @@ LEFT JOIN streamer_data.stalled_models stalled ON job = 'click models', LATERAL 
         (5, auc IS NOT NULL, 'ok', format(
             '`%s` serves, with an AUC of %s measured %s ago.', m.model, round(auc::numeric, 3),
             streamer_data.duration(greatest(now() - finished_at, interval '0')))),
-        (6, true, 'ok', format('`%s` serves. It has not been measured yet.', m.model))
+        (6, (SELECT events + positives = 0 FROM streamer.totals), 'ok', 'No interactions yet.'),
+        (7, true, 'ok', format('`%s` serves. It has not been measured yet.', m.model))
     ) AS findings (rank, holds, state, message)
     WHERE holds ORDER BY rank LIMIT 1
 ) AS finding;

@@ -16,7 +16,7 @@ LEFT JOIN LATERAL (
                 streamer_data.duration(now() - o.seen_at), command)
         END) AS other
     FROM streamer.processes o
-    WHERE o.role = roles.role AND o.state NOT IN ('running', 'stopped')
+    WHERE o.role = roles.role AND o.state NOT IN ('running', 'stopped', 'awaited')
       AND o.seen_at > now() - interval '1 hour' AND (o.alive OR (
           SELECT count(*) FILTER (WHERE state IN ('failed', 'silent') AND seen_at >= o.seen_at)
                  > count(*) FILTER (WHERE started_at > o.seen_at)
@@ -40,17 +40,19 @@ LEFT JOIN LATERAL (
             CASE WHEN other IS NULL THEN 'ok'
                  WHEN other_alive AND role = 'consumer' THEN 'failing' ELSE 'warning' END,
             concat_ws(' ', streamer_data.counted_noun(running, role), 'running.', other, note)),
-        (6, interval_seconds IS NOT NULL
+        (6, p.state = 'awaited', 'warning', format(
+            'The database has just come back. Waiting for the %s on %s to report.', role, host)),
+        (7, interval_seconds IS NOT NULL
             AND EXISTS (SELECT FROM streamer.processes WHERE role = 'consumer' AND alive)
             AND (SELECT max(updated_at) FROM streamer_data.offsets) > seen_at,
             CASE WHEN now() - seen_at > make_interval(secs => 3 * interval_seconds)
                 THEN 'failing' ELSE 'warning' END,
             format('The worker was stopped %s ago, and events go on: start `streamer work`.',
                 streamer_data.duration(now() - seen_at))),
-        (7, p.state = 'stopped', 'ok', format(
+        (8, p.state = 'stopped', 'ok', format(
             'No %s is running. The last one finished %s ago.',
             role, streamer_data.duration(now() - seen_at))),
-        (8, true, 'ok', format('No %s has run. `streamer %s` starts one.', role, command))
+        (9, true, 'ok', format('No %s has run. `streamer %s` starts one.', role, command))
     ) AS findings (rank, holds, state, message)
     WHERE holds ORDER BY rank LIMIT 1
 ) AS finding;

@@ -1,118 +1,113 @@
-// The click models: AUC over time, the serving model, and the latest curves.
+// The click models: AUC over time, and the latest figures.
 
 import { aroundShares, Chart } from "./chart.js";
-import { age, badge, bar, el, figure, fill, prose, swatch, table } from "./dom.js";
-import { counted, moment, percent, score } from "./format.js";
+import { labelOf, showCurves } from "./curves.js";
+import { badge, el, figure, fill, note, showAges, swatch } from "./dom.js";
+import { counted, minute, score } from "./format.js";
+import { changes, modelLines, noCycles, stretches, thinning } from "./history.js";
+import { styleOf } from "./legend.js";
+import { pendingPin } from "./summary.js";
+import { intervalScale, longTable, table } from "./tables.js";
 
-const COLOURS = ["blue", "grey", "pink", "green", "orange", "cyan"];
+const CARDS = ["served", "auc", "serving", "roc", "gap", "calibration"];
 const UNMEASURED = "Once interactions are counted, `streamer work --once` measures the models.";
 
-// Models take the colours in turn, and keep them while the page is open.
-const coloured = [];
-function colourOf(model) {
-  if (!coloured.includes(model)) coloured.push(model);
-  return COLOURS[coloured.indexOf(model) % COLOURS.length];
-}
+const y = { format: score, range: aroundShares };
+const aucChart = new Chart("auc-chart", { title: "AUC over time", y });
+const servedChart = new Chart("served-chart", { title: "AUC of the serving model", y });
 
-const grouped = (rows, key) => [...Map.groupBy(rows, key)].sort(([a], [b]) => a.localeCompare(b));
-const fromZero = (_plot, _low, high) => [0, 1.08 * high || 1];
-
-const aucChart = new Chart("auc-chart", {
-  title: "AUC over time",
-  y: { format: score, range: aroundShares },
-});
-const rocChart = new Chart("roc-chart", {
-  title: "ROC curves",
-  diagonal: true,
-  x: { format: percent, label: "False positive rate", range: [0, 1], steps: [0.25, 0.5] },
-  y: { format: percent, label: "True positive rate", range: [0, 1], steps: [0.25, 0.5] },
-});
-const calibrationChart = new Chart("calibration-chart", {
-  title: "Calibration",
-  diagonal: true,
-  x: { format: percent, label: "Predicted", range: fromZero },
-  y: { format: percent, label: "Observed", range: fromZero },
-});
-
-export function showClicks({ serving, evaluations, history, roc, calibration }, clock) {
-  for (const card of ["auc", "serving", "roc", "calibration"]) {
-    fill(`${card}-age`, age(clock, evaluations[0]?.age_seconds, serving.stale));
-  }
-  const note = evaluations.find((row) => row.auc == null)?.note;
+export function showClicks(data, clock) {
+  const { serving, evaluations, span } = data;
+  showAges(CARDS, clock, evaluations[0]?.age_seconds, serving.stale);
+  // The serving model is first, so it gets the solid line.
+  [serving.model, ...evaluations.map((row) => labelOf(row, evaluations)).sort()].forEach(styleOf);
+  const missing = evaluations.find((row) => row.auc == null)?.note;
   const otherwise = evaluations.length
-    ? (note ?? "The latest run has nothing to draw here.")
+    ? (missing ?? "The latest run has nothing to draw here.")
     : UNMEASURED;
-  showHistory(history, serving.model, serving.run_id ? otherwise : UNMEASURED);
-  showServing(serving, evaluations);
-  rocChart.show(curves(roc, evaluations, serving.model), otherwise);
-  calibrationChart.show(curves(calibration, evaluations, serving.model), otherwise);
+  showHistory(data, serving.run_id ? (missing ?? noCycles(span)) : UNMEASURED);
+  showServing(data);
+  showCurves(data, otherwise);
 }
 
-function showHistory(history, servingModel, otherwise) {
-  const points = (rows, column) => [...new Map(rows.map((row) => [row.time, row[column]]))];
+function showHistory({ history, thinned, serving }, otherwise) {
   const interval = (row) =>
     row.auc_low == null ? "" : ` (${score(row.auc_low)}–${score(row.auc_high)})`;
-  const lines = grouped(history, (row) => row.model).map(([model, rows]) => ({
-    label: model,
-    colour: colourOf(model),
-    bold: model === servingModel,
-    points: points(rows, "auc"),
-    notes: new Map(rows.map((row) => [row.time, interval(row)])),
-  }));
-  let served = history.filter((row) => row.serving);
-  // A band needs some width, even around the first cycle.
-  if (served.length === 1)
-    served = [-2, 2].map((by) => ({ ...served[0], time: served[0].time + by }));
-  const band = served.length > 1 && {
-    label: "95% interval of the serving model",
-    colour: colourOf(servingModel),
-    low: points(served, "auc_low"),
-    high: points(served, "auc_high"),
-  };
-  aucChart.show(lines, otherwise, band);
+  const lines = (rows) => modelLines(rows, "auc", serving.model, interval);
+  const served = history.filter((row) => row.serving);
+  const marks = changes(history);
+  aucChart.show(lines(history), otherwise, {
+    bands: bands(served),
+    marks,
+    remarks: new Map(served.map((row) => [row.time, row.note])),
+    caption: `Shaded: the 95% interval of the model that served. ${thinning(thinned)}`,
+  });
+  const cells = (mark) => [[el("p", mark.label), mark.note && note(mark.note)], minute(mark.x)];
+  const options = { few: 2 };
+  fill(
+    "changes",
+    marks.length > 0 &&
+      longTable("changes", ["Change", "When"], marks.toReversed(), cells, options),
+  );
+
+  const own = history.filter((row) => row.model === serving.model);
+  servedChart.show(lines(own), otherwise, { bands: bands(own), caption: serving.model });
 }
 
-function showServing(serving, evaluations) {
-  const since = `since ${moment(Date.parse(serving.since) / 1000, { dateStyle: "medium", timeStyle: "short" })}`;
+function bands(rows) {
+  const measured = rows.filter((row) => row.auc_low != null);
+  return stretches(measured, (row) => `${row.model} ${row.protocol}`).map((stretch) => ({
+    label: stretch[0].model,
+    colour: styleOf(stretch[0].model).colour,
+    points: stretch.map((row) => [row.time, row.auc_low, row.auc_high]),
+  }));
+}
+
+function showServing({ serving, evaluations, servable }) {
+  const pin = pendingPin(serving) ?? (serving.pinned && "pinned");
+  const since = `since ${minute(Date.parse(serving.since) / 1000)}`;
   const heading = [
-    figure(serving.model, since, serving.pinned && badge("warning", "pinned")),
-    el("p.muted", prose(serving.reason)),
+    figure(serving.model, since, pin && badge("warning", pin)),
+    note(serving.reason),
   ];
   const measured = evaluations.filter((row) => row.auc != null);
   if (!measured.length) return fill("serving", heading);
+
   const ends = (row) => [row.auc_low ?? row.auc, row.auc_high ?? row.auc];
-  const [low, high] = [Math.min(...measured.flatMap(ends)), Math.max(...measured.flatMap(ends))];
+  const scale = intervalScale(measured.map(ends), score);
+  const role = (label) => {
+    if (label === serving.model) return badge("ok", "serving");
+    if (serving.held_back.includes(label)) return badge("warning", "held back");
+    return !servable.includes(label) && badge("idle", "baseline");
+  };
   const rows = measured.map((row) => {
-    const [from, to] = ends(row).map((end) => (end - low) / (high - low || 1));
-    const range = bar(to, colourOf(row.model), from);
-    range.title = ends(row).map(score).join(" to ");
-    return [[swatch(colourOf(row.model)), label(row, evaluations)], range, score(row.auc)];
+    const label = labelOf(row, evaluations);
+    const style = styleOf(label);
+    return [
+      [swatch(style), label, " ", role(label)],
+      scale.bar(ends(row), style.colour),
+      score(row.auc),
+    ];
   });
   const { test_events: events, protocol } = measured[0];
-  const test = el(
-    "p.muted",
-    prose(`On ${counted(events, "held-out event")}, by the \`${protocol}\` protocol.`),
+  const test = `On ${counted(events, "held-out event")}, by the \`${protocol}\` protocol.`;
+  fill(
+    "serving",
+    heading,
+    table(["Model", scale.heading, "AUC"], rows),
+    note(`${test} A baseline is only for comparison, and never serves.`),
+    notes(evaluations).map(note),
   );
-  fill("serving", heading, table(["Model", "95% interval", "AUC"], rows), test);
 }
 
-/** The model's name, with its settings where the run has it more than once. */
-function label({ model, parameters }, evaluations) {
-  if (evaluations.filter((row) => row.model === model).length < 2) return model;
-  return `${model} ${Object.entries(parameters)
-    .map((pair) => pair.join("="))
-    .join(" ")}`;
-}
-
-function curves(points, evaluations, servingModel) {
-  return grouped(points, (point) => label(point, evaluations)).map(([text, rows]) => ({
-    label: text,
-    colour: colourOf(rows[0].model),
-    bold: rows[0].model === servingModel,
-    // The chart holds one y for each x, so a vertical step leans by a hair.
-    points: rows.map((row, index) => [
-      row.x === rows[index - 1]?.x ? row.x + index * 1e-12 : row.x,
-      row.y,
-    ]),
-  }));
+/** Each note once, with the models that it is about unless it is about all. */
+function notes(evaluations) {
+  const byNote = Map.groupBy(
+    evaluations.filter((row) => row.note),
+    (row) => row.note,
+  );
+  const about = (rows) => rows.map((row) => labelOf(row, evaluations)).join(", ");
+  return [...byNote].map(([text, rows]) =>
+    rows.length === evaluations.length ? text : `${about(rows)}: ${text}`,
+  );
 }

@@ -9,20 +9,29 @@ export function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
   if (classes.length) node.classList.add(...classes);
-  node.append(...children.flat().filter((child) => child != null && child !== false));
+  node.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
   return node;
 }
 
-/** Replace what a node holds. What is unchanged stays, and so does a selection in it. */
+/** Replace what a node holds. What is unchanged stays, and so do a selection and the focus. */
 export function fill(target, ...children) {
-  const node = typeof target === "string" ? byId(target) : target;
-  const wanted = [...el("div", ...children).childNodes];
-  const present = [...node.childNodes];
-  if (wanted.length !== present.length) return node.replaceChildren(...wanted);
+  patch(typeof target === "string" ? byId(target) : target, el("div", ...children));
+}
+
+function patch(node, model) {
+  const [present, wanted] = [[...node.childNodes], [...model.childNodes]];
+  present.slice(wanted.length).forEach((child) => child.remove());
   wanted.forEach((child, index) => {
-    if (!child.isEqualNode(present[index])) present[index].replaceWith(child);
+    const old = present[index];
+    if (!old) node.append(child);
+    else if (old.isEqualNode(child)) return;
+    else if (child.tagName && tagOf(old) === tagOf(child)) patch(old, child);
+    else old.replaceWith(child);
   });
 }
+
+const tagOf = ({ nodeName, attributes = [] }) =>
+  JSON.stringify([nodeName, ...[...attributes].map(({ name, value }) => [name, value])]);
 
 /** One of Streamer's own sentences, in which backticks mark code. */
 export function prose(text) {
@@ -31,6 +40,12 @@ export function prose(text) {
 
 /** An id or a category, exactly as it came. `bdi` keeps its direction from spreading. */
 export const name = (text) => el("bdi.name", text);
+
+/** An item: its title beside its id, if it is a product. */
+export const item = ({ title, item_id: id }) =>
+  title == null ? name(id) : [name(title), " ", el("span.muted", name(id))];
+
+export const note = (text) => el("p.muted", prose(text));
 
 export const empty = (text) => el("div.empty", el("p", prose(text)));
 
@@ -49,12 +64,27 @@ export function age(clock, seconds, stale = false, verb = "") {
   return el("span.age", verb, total < 4 ? "just now" : `${duration(total)} ago`);
 }
 
+/** The same age, in the corner of each of these cards. */
+export function showAges(cards, ...when) {
+  for (const card of cards) fill(`${card}-age`, age(...when));
+}
+
 function coloured(colour, node) {
   if (colour) node.style.setProperty("--colour", `var(--${colour})`);
   return node;
 }
 
-export const swatch = (colour, band) => coloured(colour, el(band ? "i.swatch.band" : "i.swatch"));
+/** A short piece of a line, in its colour and dash. */
+export function swatch({ colour, dash = [] }) {
+  const node = coloured(colour, el("i.swatch"));
+  let end = 0;
+  const stops = dash.map((length, index) => {
+    end += length;
+    return `${index % 2 ? "transparent" : "var(--colour)"} 0 ${end}px`;
+  });
+  if (stops.length) node.style.background = `repeating-linear-gradient(90deg, ${stops})`;
+  return node;
+}
 
 /** A bar filled from `from` to `to`, both between 0 and 1. */
 export function bar(to, colour, from = 0) {
@@ -62,22 +92,6 @@ export function bar(to, colour, from = 0) {
   filled.style.left = `${100 * from}%`;
   filled.style.width = to > 0 ? `max(3px, ${100 * (Math.min(to, 1) - from)}%)` : "0";
   return coloured(colour, el("span.bar", filled));
-}
-
-export function table(headings, rows) {
-  const line = (tag, cells) =>
-    el(
-      "tr",
-      cells.map((cell) => el(tag, cell)),
-    );
-  return el(
-    "table",
-    el("thead", line("th", headings)),
-    el(
-      "tbody",
-      rows.map((row) => line("td", row)),
-    ),
-  );
 }
 
 export const figure = (value, unit, ...more) =>

@@ -14,7 +14,12 @@ export const chance = numbers({
 export const share = numbers({ style: "percent", minimumFractionDigits: 1 });
 export const score = orDash((value) => value.toFixed(3));
 export const rate = orDash((value) => (value < 10 ? `${+value.toFixed(1)}` : whole(value)));
-export const signed = (value, digits) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(digits);
+
+/** What rounds to zero has no sign. */
+export function signed(value, digits) {
+  const size = Math.abs(value).toFixed(digits);
+  return +size === 0 ? size : (value < 0 ? "−" : "+") + size;
+}
 
 export function counted(amount, noun, plural = `${noun}s`) {
   return `${whole(amount)} ${amount === 1 ? noun : plural}`;
@@ -33,6 +38,8 @@ export function duration(seconds) {
 export function moment(seconds, options = { dateStyle: "medium", timeStyle: "medium" }) {
   return new Date(seconds * 1000).toLocaleString("en-GB", options);
 }
+
+export const minute = (seconds) => moment(seconds, { dateStyle: "medium", timeStyle: "short" });
 
 /** The label of a tick on a time axis whose ticks are `step` seconds apart. */
 export function tick(seconds, step) {

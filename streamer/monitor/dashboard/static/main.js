@@ -1,50 +1,16 @@
-// Keeps each part of the page fresh. Parts refresh apart, so that a slow one holds up no other.
+// Keeps the open section fresh. Parts refresh apart, so that a slow one holds up no other.
 
-import { ask } from "./api.js";
 import { showCategories } from "./categories.js";
 import { showClicks } from "./clicks.js";
-import { age, byId, fill } from "./dom.js";
+import { age, byId, el, fill, inState, prose } from "./dom.js";
 import { showHealth } from "./health.js";
-import { showSkew } from "./skew.js";
+import { showIngest } from "./ingest.js";
+import { Part } from "./part.js";
+import { followAddress, place } from "./place.js";
 import { showSummary, showVerdict } from "./summary.js";
-import { startTrying } from "./try.js";
-
-// An answer this overdue marks its figures as stale, even before the request has failed.
-const OVERDUE_SECONDS = 10;
-
-class Part {
-  constructor(path, everySeconds, show, onFailure = () => {}) {
-    Object.assign(this, { path, everySeconds, show, onFailure, askedAt: -Infinity });
-  }
-
-  async refresh() {
-    const path = this.path();
-    [this.askedPath, this.askedAt, this.waiting] = [path, seconds(), true];
-    const { data, failure } = await ask(path);
-    [this.waiting, this.failed] = [false, !data];
-    if (data) [this.data, this.readAt] = [data, seconds() - data.cached_seconds];
-    else this.onFailure(...failure);
-    this.draw();
-  }
-
-  /** The last good answer stays up, and its ages go on growing. */
-  draw() {
-    const outdated = this.failed || (this.waiting && seconds() - this.askedAt > OVERDUE_SECONDS);
-    if (outdated && !this.failed)
-      this.onFailure("The figures are late", "The database or the dashboard is slow to answer.");
-    if (this.data) this.show(this.data, { elapsed: seconds() - this.readAt, outdated });
-  }
-
-  tick() {
-    const due = this.path() !== this.askedPath || seconds() - this.askedAt >= this.everySeconds;
-    if (due && !this.waiting) this.refresh();
-    else this.draw();
-  }
-}
-
-// Wall time, which unlike performance.now() goes on while a laptop sleeps.
-const seconds = () => Date.now() / 1000;
-const span = () => document.querySelector("#span :checked").value;
+import { onUnfold } from "./tables.js";
+import { showTraffic } from "./traffic.js";
+import { questions } from "./try.js";
 
 function showStatus(status, clock) {
   byId("figures").hidden = false;
@@ -52,26 +18,39 @@ function showStatus(status, clock) {
   fill("updated", age(clock, 0, false, "Updated "));
   showSummary(status, clock);
   showHealth(status, clock);
+  showIngest(status, clock);
 }
 
-const parts = [
-  new Part(
-    () => "health",
-    1.9,
-    showStatus,
-    (headline, advice) => showVerdict("failing", headline, [advice]),
-  ),
-  new Part(() => `clicks/${span()}`, 4.9, showClicks),
-  new Part(() => "audience", 4.9, showSkew),
-  new Part(() => `categories/${span()}`, 4.9, showCategories),
-];
+const health = new Part({
+  path: () => "health",
+  everySeconds: 1.9,
+  show: showStatus,
+  fail: (headline, advice) => showVerdict("failing", headline, [advice]),
+});
+const part = (path, show) => new Part({ path, show, leader: health });
+const clicks = part(() => `clicks/${place().span}`, showClicks);
+const categories = part(() => `categories/${place().span}`, showCategories);
+
+const PARTS = {
+  overview: [clicks, categories],
+  ingest: [],
+  traffic: [part(() => "traffic", showTraffic)],
+  clicks: [clicks],
+  categories: [categories],
+  try: questions,
+};
 
 function tick() {
-  if (!document.hidden) parts.forEach((part) => part.tick());
+  if (document.hidden) return;
+  const parts = PARTS[place().section];
+  [health, ...parts].forEach((one) => one.tick());
+  // The headline speaks for an outage, and a question for its own failure.
+  const failure = !health.failure && parts.find((one) => one.leader && one.failure)?.failure;
+  const notice = (advice) => el("p.verdict", "Some figures could not be read. ", prose(advice));
+  fill("notice", failure ? inState("warning", notice(failure[1])) : null);
 }
 
-byId("span").addEventListener("change", tick);
+followAddress(tick);
+onUnfold(tick);
 document.addEventListener("visibilitychange", tick);
 setInterval(tick, 1000);
-tick();
-startTrying();

@@ -1,8 +1,10 @@
-// The top of the page: whether events flow, which model serves, and how it is doing.
+// The top of the page: whether events flow, and how good what serves is.
 
 import { age, badge, byId, el, figure, fill, inState, prose } from "./dom.js";
 import { compact, counted, duration, rate, score, share, signed, whole } from "./format.js";
 
+const OUTCOMES = ["counted", "rejected", "filtered", "duplicates", "forgotten"];
+const READING_SECONDS = 5;
 const TRENDS = { better: ["ok", "▲"], steady: ["idle", "●"], worse: ["failing", "▼"] };
 
 export function showVerdict(state, headline, lines) {
@@ -23,45 +25,80 @@ export function showSummary(status, clock) {
   );
 }
 
-function verdict({ checks, totals, sources, processes, serving }) {
+function verdict(status) {
+  const { checks, totals, sources, processes } = status;
   const messages = (state) => checks.filter((one) => one.state === state).map((one) => one.message);
   const [failures, warnings] = [messages("failing"), messages("warning")];
-  if (failures.length) return ["failing", "Needs attention", failures];
-
-  const consuming = processes.some((process) => process.role === "consumer");
-  const flowing = totals.records_per_second > 0;
-  const outcomes = ["counted", "rejected", "filtered", "duplicates", "forgotten"];
-  if (!sources.some((source) => outcomes.some((outcome) => source[outcome]))) {
-    const next = consuming
-      ? "A consumer is running. Produce to its topics, or run `streamer send interactions FILE`."
-      : "Start `streamer consume` to read Kafka, or run `streamer load interactions FILE`.";
-    return [warnings.length ? "warning" : "idle", "No events yet", [...warnings, next]];
-  }
+  const loss = losing(totals);
+  if (failures.length) return ["failing", loss ?? "Needs attention", failures];
+  if (processes.some((process) => process.state === "awaited"))
+    return ["warning", "The database is back", warnings];
+  if (!sources.some((source) => OUTCOMES.some((outcome) => source[outcome])))
+    return [
+      warnings.length ? "warning" : "idle",
+      "No events yet",
+      [...warnings, firstStep(status)],
+    ];
   if (checks.some((one) => one.name === "counting" && one.state !== "ok"))
     return ["warning", "Check what is being counted", warnings];
-  const headline = flowing
-    ? "Events are flowing"
-    : consuming
-      ? "Waiting for events"
-      : "Idle, with no consumer running";
+  const [state, headline] = loss ? [warnings.length ? "warning" : "idle", loss] : flow(status);
   if (warnings.length) return ["warning", headline, warnings];
-  const quiet = !flowing && totals.age_seconds != null;
-  const trend = { better: "better than usual", steady: "steady", worse: "worse than usual" }[
-    serving.trend
-  ];
+  return [state, headline, [allWell(status)]];
+}
+
+/** A headline, if records arrive and none of them counts. */
+function losing({ records_per_second, rejected_per_second, skipped_per_second }) {
+  if (records_per_second > 0) return null;
+  if (skipped_per_second > 0) return "Records arrive, but none counts";
+  return rejected_per_second > 0 ? "Every record is being rejected" : null;
+}
+
+function flow({ totals, sources, processes }) {
+  if (totals.records_per_second > 0) return ["ok", "Events are flowing"];
+  if (sources.some((row) => row.source === "(files)" && row.age_seconds < READING_SECONDS))
+    return ["ok", "Reading a file"];
+  return processes.some((process) => process.role === "consumer")
+    ? ["ok", "Waiting for events"]
+    : ["idle", "Idle, with no consumer running"];
+}
+
+function firstStep({ processes, kafka_servers: servers }) {
+  const consumers = processes.filter((process) => process.role === "consumer");
+  if (!consumers.length)
+    return "Start `streamer consume` to read Kafka, or run `streamer load interactions FILE`.";
+  const topics = [...new Set(consumers.flatMap((consumer) => consumer.topics ?? []))];
+  const named = topics.map((topic) => `\`${topic}\``).join(" or ") || "its topics";
+  const where = servers ? `${named} at \`${servers}\`` : named;
+  return `A consumer is running. Produce to ${where}, or run \`streamer send interactions FILE\`.`;
+}
+
+function allWell({ totals, serving, category_evaluation: categories }) {
+  const quiet = !(totals.records_per_second > 0) && totals.age_seconds >= READING_SECONDS;
+  const trend = serving.trend === "steady" ? "steady" : `${serving.trend} than usual`;
   const sentences = [
     "Every check passes.",
     quiet && `The last record came ${duration(totals.age_seconds)} ago.`,
-    `\`${serving.model}\` is serving${trend ? `, and its AUC is ${trend}` : ""}.`,
+    totals.positive_rate != null &&
+      `\`${serving.model}\` is serving${serving.trend ? `, and its AUC is ${trend}` : ""}.`,
+    categories?.top1 != null && `The classifier’s top-1 accuracy is ${share(categories.top1)}.`,
   ];
-  return [consuming || flowing ? "ok" : "idle", headline, [sentences.filter(Boolean).join(" ")]];
+  return sentences.filter(Boolean).join(" ");
+}
+
+/** What to say of a pin that another model is standing in for. */
+export function pendingPin({ model, pinned, held_back: heldBack }) {
+  if (!pinned || pinned === model) return null;
+  const when = heldBack.includes(pinned) ? "but held back" : "from the next cycle";
+  return `${pinned} is pinned, ${when}`;
 }
 
 const tile = (title, when, value, detail) =>
   el("div.tile", el("header", el("span", title), when), value, el("p.muted", detail));
 
 function ingestTile({ totals }, clock) {
-  const detail = `${counted(totals.events, "event")} in all`;
+  const rejected =
+    totals.rejected_per_second > 0 && `; ${rate(totals.rejected_per_second)}/s rejected`;
+  const detail = [`${counted(totals.events, "event")} in all`, rejected];
   const speed = totals.records_per_second;
   return tile(
     "Ingest",
@@ -96,14 +133,17 @@ function lagTile({ totals, partitions }, clock) {
   return tile("Lag", lagAge(partitions, clock), value, detail);
 }
 
-function servingTile({ serving }, clock) {
+function servingTile({ serving, totals }, clock) {
+  if (totals.positive_rate == null && serving.auc == null)
+    return tile("Click model", null, figure("–"), "No interactions yet");
+  const pin = pendingPin(serving);
   const [state, arrow] = TRENDS[serving.trend] ?? [];
-  const change = serving.trend && `, ${signed(serving.auc - serving.usual_auc, 3)} on the usual`;
+  const change = serving.trend && `, ${signed(serving.auc - serving.usual_auc, 3)} on its usual`;
   return tile(
-    "Serving model",
+    "Click model",
     age(clock, serving.age_seconds, serving.stale),
     figure(serving.model, null, state && badge(state, `${arrow} ${serving.trend}`)),
-    serving.auc == null ? "Not measured yet" : `AUC ${score(serving.auc)}${change ?? ""}`,
+    [serving.auc == null ? "No AUC yet" : `AUC ${score(serving.auc)}`, change, pin && `; ${pin}`],
   );
 }
 

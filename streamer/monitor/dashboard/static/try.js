@@ -1,90 +1,103 @@
-// Type a title or a user, and see what the SQL functions answer.
+// Type something, and see what the SQL functions answer.
 
-import { ask } from "./api.js";
-import { badge, bar, byId, el, empty, fill, name, table } from "./dom.js";
-import { chance, counted, share, signed } from "./format.js";
+import { badge, bar, byId, el, empty, fill, item, name, note } from "./dom.js";
+import { chance, counted, share, signed, whole } from "./format.js";
+import { Part } from "./part.js";
+import { fold, table } from "./tables.js";
+import { NO_INTERACTIONS } from "./traffic.js";
 
 const TYPING_MS = 150;
-const MOST_WORDS = 5;
+// The server's limit.
+const LONGEST = 2000;
+// Less would show as 0.0.
+const LEAST_EVIDENCE = 0.05;
 
-export function startTrying() {
-  answerTyping(
-    "title",
-    "classify",
-    "classified",
-    classified,
-    "Its likeliest categories show here, with the words that decided them.",
-  );
-  answerTyping(
-    "user",
-    "recommend",
-    "recommended",
-    recommended,
-    "The items that they are likeliest to click show here.",
-  );
+export const questions = [
+  new Part({ path: () => "examples", everySeconds: 30, show: showExamples }),
+  question("recommend", { q: "user" }, "recommended", recommended, {
+    hint: "The items that they are likeliest to want show here.",
+  }),
+  question("classify", { q: "title" }, "classified", classified, {
+    hint: "Its likeliest categories show here, with the words that decided them.",
+  }),
+];
+
+/** `fields` gives the input for each parameter. The question waits for `q`. */
+function question(route, fields, output, render, { hint }) {
+  function path() {
+    const typed = Object.entries(fields).map(([parameter, id]) => [parameter, byId(id).value]);
+    const problem = typed.map(([, text]) => fault(text)).find(Boolean);
+    if (!problem && byId(fields.q).value) return `${route}?${new URLSearchParams(typed)}`;
+    fill(output, empty(problem ?? hint));
+    return null;
+  }
+  const part = new Part({
+    path,
+    show: (data, { outdated }) => outdated || fill(output, render(data)),
+    fail: (_headline, advice) => fill(output, empty(advice)),
+  });
+  let timer;
+  for (const id of Object.values(fields)) {
+    byId(id).addEventListener("input", () => {
+      clearTimeout(timer);
+      timer = setTimeout(() => part.tick(), TYPING_MS);
+    });
+  }
+  return part;
 }
 
-function answerTyping(inputId, path, outputId, render, hint) {
-  const input = byId(inputId);
-  let timer;
-  async function answer() {
-    const text = input.value;
-    if (!text) return fill(outputId, empty(hint));
-    const { data, failure } = await ask(`${path}?${new URLSearchParams({ q: text })}`);
-    // An answer to earlier typing can arrive late.
-    if (text === input.value) fill(outputId, data ? render(data) : empty(failure[1]));
-  }
-  input.addEventListener("input", () => {
-    clearTimeout(timer);
-    timer = setTimeout(answer, TYPING_MS);
-  });
-  input.addEventListener("keydown", (event) => event.key === "Enter" && answer());
-  answer();
+function fault(text) {
+  const { length } = [...text];
+  if (length > LONGEST)
+    return `This has ${whole(length)} characters: type at most ${whole(LONGEST)}.`;
+  return text.includes("\0") && "This holds a NUL character, which no id or title can: remove it.";
+}
+
+function showExamples({ users }) {
+  const option = (value) => Object.assign(el("option"), { value });
+  fill(
+    "some-users",
+    users.map((row) => option(row.user_id)),
+  );
 }
 
 function classified({ categories, evidence }) {
   if (!categories.length)
     return empty("No product is counted. Send some with `streamer send products FILE`.");
   const rows = categories.map(({ category, probability }) => [
-    [name(category), el("div.words", words(evidence.filter((row) => row.category === category)))],
+    [name(category), words(category, evidence)],
     bar(probability),
     share(probability),
   ]);
   const caption = evidence.length
     ? "Word stems that speak for (+) and against (−) each category."
     : "No product holds any of these words, so these are the commonest categories.";
-  return [el("p.muted", caption), table(["Category", "", "Probability"], rows)];
+  return [note(caption), table(["Category", "", "Probability"], rows)];
 }
 
-function words(rows) {
-  const strongest = rows
-    .toSorted((a, b) => Math.abs(b.evidence) - Math.abs(a.evidence))
-    .slice(0, MOST_WORDS);
-  return rows
-    .filter((row) => strongest.includes(row))
-    .map(({ token, evidence }) =>
-      badge(evidence > 0 ? "ok" : "failing", [
-        name(token.replace(/\$$/, " (last)")),
-        ` ${signed(evidence, 1)}`,
-      ]),
-    );
+function words(category, evidence) {
+  const strongest = evidence
+    .filter((row) => row.category === category && Math.abs(row.evidence) >= LEAST_EVIDENCE)
+    .sort((a, b) => Math.abs(b.evidence) - Math.abs(a.evidence));
+  const [shown, more] = fold(`words ${category}`, strongest, { few: 5 });
+  const badges = shown.map(({ token, evidence }) =>
+    badge(evidence > 0 ? "ok" : "failing", [
+      name(token.replace(/\$$/, " (last)")),
+      ` ${signed(evidence, 1)}`,
+    ]),
+  );
+  return [el("div.words", badges), more];
 }
 
 function recommended({ user, items }) {
-  if (!items.length) {
-    return empty(
-      user
-        ? "This user has already liked every item."
-        : "No interaction is counted. Send some with `streamer send interactions FILE`.",
-    );
-  }
+  if (!items.length) return empty(user ? "No item is left for this user." : NO_INTERACTIONS);
   const caption = user
     ? `${counted(user.events, "event")}, ${counted(user.positives, "positive")}. Items that they have liked are left out.`
     : "This user has no events, so these are the items that a new user would get.";
-  const rows = items.map((item) => [
-    name(item.item_id),
-    bar(item.score / items[0].score),
-    chance(item.score),
-  ]);
-  return [el("p.muted", caption), table(["Item", "", "Score"], rows)];
+  return [note(caption), itemTable(items, chance)];
+}
+
+function itemTable(items, format) {
+  const cells = (row) => [item(row), bar(row.score / items[0].score), format(row.score)];
+  return table(["Item", "", "Score"], items.map(cells));
 }

@@ -1,0 +1,61 @@
+// What users are doing: the positive rate, by item and by context.
+
+import { bar, el, empty, figure, fill, item, name, showAges } from "./dom.js";
+import { chance, compact, counted, share, whole } from "./format.js";
+import { intervalScale, longTable } from "./tables.js";
+
+export const NO_INTERACTIONS =
+  "No interaction is counted. Send some with `streamer send interactions FILE`.";
+
+export function showTraffic(data, clock) {
+  const any = data.totals.positive_rate != null;
+  const cards = { skew, context };
+  showAges(Object.keys(cards), clock, any ? 0 : null);
+  for (const [id, content] of Object.entries(cards))
+    fill(id, any ? content(data) : empty(NO_INTERACTIONS));
+}
+
+function skew({ totals, cardinalities, top_items: items }) {
+  const size = (noun) =>
+    cardinalities[`${noun}s_estimated`]
+      ? `about ${compact(cardinalities[`${noun}s`])} ${noun}s`
+      : counted(cardinalities[`${noun}s`], noun);
+  const top = items.slice(0, 5);
+  const held = (column) => share(top.reduce((sum, row) => sum + row[column], 0));
+  const holders = top.length > 1 ? `The top ${top.length} items hold` : "The top item holds";
+  const cells = (row) => [
+    item(row),
+    chance(row.probability),
+    bar(row.share / items[0].share),
+    share(row.share),
+  ];
+  const options = { total: cardinalities.items, view: "item_probabilities" };
+  return [
+    figure(chance(totals.positive_rate), "of events are positive"),
+    el(
+      "p.muted",
+      `From ${size("user")} and ${size("item")}. `,
+      top.length > 0 &&
+        `${holders} ${held("share")} of the positives and ${held("event_share")} of the events.`,
+    ),
+    top.length > 0 && longTable("skew", ["Item", "Rate", "", "Share"], items, cells, options),
+  ];
+}
+
+function context({ contexts }) {
+  if (!contexts.length)
+    return empty("No event has a context. Name fields such as the slot in a topic’s `context`.");
+  const ends = (row) => [row.low, row.high];
+  return [...Map.groupBy(contexts, (row) => row.field)].map(([field, rows]) => {
+    const scale = intervalScale(rows.map(ends), chance);
+    const headings = [name(field), "Events", scale.heading, "Rate"];
+    const cells = (row) => [
+      name(row.value),
+      whole(row.events),
+      scale.bar(ends(row)),
+      chance(row.probability),
+    ];
+    const options = { few: 5, view: "context_rates" };
+    return el("div.group", longTable(`context ${field}`, headings, rows, cells, options));
+  });
+}
