@@ -16,6 +16,9 @@ MAX_LIST_ELEMENTS = 1000
 MAX_RECORD_EVENTS = 20_000
 MAX_CONTEXT_BYTES = 256
 MAX_PRODUCT_TEXT_BYTES = 64 << 10
+MAX_PRODUCT_CATEGORIES = 100
+# Joins the levels of a `category_path` until the stored separator takes its place. No text has it.
+NEXT_LEVEL = "\0"
 
 
 class Kind(IntEnum):

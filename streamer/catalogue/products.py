@@ -14,7 +14,7 @@ from streamer.database.bulk import array, arrays, copy_in, quoted
 from streamer.database.connections import Connection
 from streamer.database.frames import frame
 from streamer.database.statements import Statements
-from streamer.records import ProductChange
+from streamer.records import NEXT_LEVEL, ProductChange
 
 SQL = Statements(__file__)
 
@@ -78,7 +78,11 @@ def lock_products(connection: Connection) -> str:
 
 def _renamed(connection: Connection, new: pl.DataFrame) -> pl.DataFrame:
     names = new["feed"].explode().drop_nulls().unique()
-    if not (renames := dict(map(tuple, SQL.renamed(connection, names=array(names))))):
+    separator = SQL.separator(connection).scalar_one()
+    paths = names.str.replace_all(NEXT_LEVEL, separator, literal=True)
+    moved = dict(map(tuple, SQL.renamed(connection, names=array(paths))))
+    pairs = ((name, moved.get(path, path)) for name, path in zip(names, paths, strict=True))
+    if not (renames := {name: final for name, final in pairs if name != final}):
         return new
     return new.with_columns(
         pl.col("feed").list.eval(pl.element().replace(renames)).list.unique(maintain_order=True)

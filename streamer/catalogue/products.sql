@@ -13,6 +13,9 @@ FROM streamer_data.classifier FOR UPDATE;
 -- name: set_tokeniser
 UPDATE streamer_data.classifier SET tokeniser = %(tokeniser)s;
 
+-- name: separator
+SELECT category_separator FROM streamer_data.classifier;
+
 -- name: renamed
 SELECT name, new FROM unnest(%(names)s::text[]) name, streamer_data.renamed(name) new
 WHERE new <> name AND EXISTS (TABLE streamer_data.renames);

@@ -40,7 +40,8 @@ _COLUMNS = {
     "id": "The product's id, or an event's id, which counts once.",
     "title": "The product's title.",
     "description": "The product's description.",
-    "category": "The product's category.",
+    "category": "The product's category, or a list of them. A row with none is an offer.",
+    "category_path": "Columns that form one category together, from the widest.",
     "available": "Whether the product can be shown.",
     "expires_at": "When the product can no longer be shown.",
     "each": "A list with one event for each element, which is @each.",
@@ -57,6 +58,9 @@ _MEANING_FLAGS: dict[str, object] = {
     "where": _list_flag("COLUMN=VALUES", "Count only the rows that have one of these values."),
     "weights": _list_flag("WORD=NUMBER,...", "How much interest each word shows."),
     "context": _list_flag("[NAME=]COLUMN,...", "Up to 8 columns that affect clicks."),
+    "split_categories": Annotated[
+        str | None, Option(metavar="TEXT", help="What parts the categories in one cell, or none.")
+    ],
     "time_format": Annotated[str | None, Option(help="How times are written, such as %y%m%d%H.")],
     "date_order": Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read 01/02/2024.")],
 }

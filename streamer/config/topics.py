@@ -23,14 +23,17 @@ DateOrder = Literal["dmy", "mdy"]
 OUTCOMES = ("clicked", "rating", "type")
 FIELDS: dict[SourceKind, tuple[str, ...]] = {
     "interactions": ("user", "item", *OUTCOMES, "time", "id"),
-    "products": ("id", "title", "description", "category", "time", "available", "expires_at"),
+    "products": (
+        *("id", "title", "description", "category", "category_path"),
+        *("time", "available", "expires_at"),
+    ),
 }
 _KIND_OPTIONS: dict[SourceKind, tuple[str, ...]] = {
     "interactions": (
         *("positive_rating", "impression", "click", "other_types", "constant_type"),
         *("each", "weights", "context"),
     ),
-    "products": ("debezium",),
+    "products": ("debezium", "split_categories"),
 }
 MAX_CONTEXT_FIELDS = 8
 _MAX_WEIGHT = 1_000_000
@@ -91,6 +94,8 @@ class Fields(BaseModel):
     title: Paths | None = None
     description: Paths | None = None
     category: Paths | None = None
+    # All of these paths count: they are the levels of one category, from the widest.
+    category_path: Paths | None = None
     available: Paths | None = None
     expires_at: Paths | None = None
 
@@ -114,6 +119,7 @@ class Topic(BaseModel):
     context: Context = Field(default_factory=dict)
     time_format: Annotated[str, AfterValidator(_checked_time_format)] | None = None
     date_order: DateOrder | None = None
+    split_categories: str | None = Field(None, min_length=1)
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -131,6 +137,8 @@ class Topic(BaseModel):
             raise ValueError("`constant_type` replaces `clicked`, `rating` and `type`: keep one")
         if set(map(as_word, self.impression)) & set(map(as_word, self.click)):
             raise ValueError("`impression` and `click` share a word: keep it in one of them")
+        if mapped.get("category_path") and (mapped.get("category") or self.split_categories):
+            raise ValueError("`category_path` replaces `category` and `split_categories`: keep one")
         if self.time_format and self.date_order:
             raise ValueError("`time_format` replaces `date_order`: keep one")
         return self
@@ -169,6 +177,8 @@ class Topic(BaseModel):
         mapped: dict[str, tuple[str, ...]] = self.fields.model_dump(exclude_none=True)
         if self.each:
             mapped.setdefault("item", (EACH, "item"))
+        if mapped.setdefault("category_path", ()):
+            mapped["category"] = ()
         chosen = self.constant_type or any(mapped.get(name) for name in OUTCOMES)
         return {
             name: mapped.get(name, () if chosen and name in OUTCOMES else (name,))

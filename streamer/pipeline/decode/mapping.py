@@ -90,6 +90,10 @@ class FieldMapping:
             merged = [a if a or a not in _NO_VALUE else b for a, b in zip(*pair, strict=True)]
         return merged
 
+    def all_values(self, table: FieldColumns, name: str) -> Column | None:
+        """For each row, a tuple of the values at all of the field's paths."""
+        return list(zip(*map(table.column, self.fields[name]), strict=True)) or None
+
     def filtered(self, table: FieldColumns, events: Events) -> NDArray[np.bool_]:
         """Whether each event fails `where`."""
         fails = np.zeros(events.size, bool)

@@ -8,6 +8,7 @@ from itertools import repeat
 
 from streamer.config.paths import HEADER, KEY, FieldPath
 from streamer.config.topics import Topic
+from streamer.pipeline.decode.categories import as_categories, as_path
 from streamer.pipeline.decode.documents import BadValueError, FieldColumns, Parser, pick, single
 from streamer.pipeline.decode.html import plain_text
 from streamer.pipeline.decode.json_parser import NULL
@@ -16,7 +17,6 @@ from streamer.pipeline.decode.mapping import DELETION_MARKS, FieldMapping
 from streamer.pipeline.decode.times import DAY_COUNT, DAY_COUNTS_US, as_expiry_us, as_time_us
 from streamer.pipeline.decode.values import (
     as_availability,
-    as_category,
     as_description,
     as_id,
     as_text,
@@ -41,6 +41,12 @@ class Products:
             partial(rule, time_format=topic.time_format, date_order=topic.date_order)
             for rule in (as_time_us, as_expiry_us)
         )
+        self._category_field = "category_path" if topic.fields.category_path else "category"
+        self._as_categories = (
+            as_path
+            if topic.fields.category_path
+            else partial(as_categories, split_at=topic.split_categories)
+        )
         # A topic may use these two names for something else, so only a mapped one can be wrong.
         self._maps_available = topic.fields.available is not None
         self._maps_expiry = topic.fields.expires_at is not None
@@ -55,6 +61,7 @@ class Products:
     def decode(self, records: Records, table: FieldColumns, parser: Parser) -> Decoded:
         events = self._mapping.complete(table, records, parser)
         found = {name: self._mapping.column(table, events, name) for name in self._mapping.fields}
+        found["category_path"] = self._mapping.all_values(table, "category_path")
         columns = {name: column for name, column in found.items() if column}
         filtered = self._mapping.filtered(table, events).tolist()
         operations = self._operations(records, table)
@@ -164,7 +171,13 @@ class Products:
                 " map `id` to `@key.FIELD`"
             )
         product_id = None if values.get("id") is None else read("id", as_id, values)
-        if _UNAVAILABLE in values.values() or values.get("description") == (_UNAVAILABLE,):
+        categories = read(self._category_field, self._as_categories, values)
+        if not categories and product_id is None:
+            raise BadValueError(
+                f"{label(self._category_field)} is missing, and an offer needs an {label('id')}"
+            )
+        texts = [*values.values(), *categories]
+        if _UNAVAILABLE in texts or values.get("description") == (_UNAVAILABLE,):
             raise BadValueError(
                 "Debezium left out an unchanged column: set the table's REPLICA IDENTITY to FULL"
             )
@@ -186,7 +199,7 @@ class Products:
             product_id,
             title,
             plain_text(description),
-            (read("category", as_category, values),),
+            categories,
             time_us,
             "available" not in values or self._available(values),
             self._expiry_us(values) if "expires_at" in values else None,

@@ -5,7 +5,6 @@ These functions are the rules. Each error's message follows the name of the fiel
 
 import math
 import re
-import unicodedata
 from datetime import date
 from decimal import Decimal
 
@@ -91,13 +90,6 @@ def as_id(value: object) -> str:
 
 def as_optional_id(value: object) -> str | None:
     return None if value is None or value == "" else as_id(value)
-
-
-def as_category(value: object) -> str:
-    """Names that look the same are one category."""
-    if isinstance(value, tuple):
-        raise BadValueError("is a list, but a product has one category: map its first, with `[0]`")
-    return as_id(unicodedata.normalize("NFC", as_text(value).strip()))
 
 
 def as_description(value: object) -> str:

@@ -3,12 +3,14 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from streamer.arrays import Flags
 from streamer.config.paths import EACH, POSITION, FieldPath, parse_path
 from streamer.config.topics import FIELDS, OUTCOMES, SourceKind, as_word
 from streamer.errors import InputError
@@ -23,6 +25,7 @@ from streamer.pipeline.files.reading.delimited import DelimitedRows
 from streamer.pipeline.files.reading.options import FIRST_LINE, Chunk, FileOptions
 from streamer.pipeline.files.reading.table import Table
 from streamer.pipeline.files.rejects import pruned, with_flags
+from streamer.pipeline.files.repeated_rows import RepeatedRows, has_one_of, repeated_ids
 from streamer.pipeline.suggestion.names import NAMES, REQUIRED
 from streamer.pipeline.suggestion.sample import Sample, list_of
 from streamer.pipeline.suggestion.topics import as_flags, changed_rows, flag_texts, type_words
@@ -63,7 +66,7 @@ class EventFile:
             changed_rows(documents) if is_debezium else documents, self.table.columns
         )
         self.mapping = map_file(self._sample, kind, options, positive_rating, not self._is_old)
-        self.notes = self.table.rows.notes + self._warnings()
+        self.notes = [*self.table.rows.notes, *self.mapping.notes, *self._warnings()]
         if not self._is_old:
             self._refuse_rounded_ids()
         topic = self.mapping.topic
@@ -91,12 +94,33 @@ class EventFile:
 
     def pieces(self, source_id: int = 0, start: int = FIRST_LINE) -> Iterator[Piece]:
         """The rows from line `start` on. Their offsets are their line numbers."""
+        for piece in self._decode(source_id, start):
+            self._repeated_rows.merge(piece.decoded)
+            yield piece
+
+    @cached_property
+    def _repeated_rows(self) -> RepeatedRows:
+        """Only the rows whose id repeats are decoded for this. A log of changes has none."""
+        topic, path = self.mapping.topic, self.path("id")
+        is_log = any(mark in (self.table.columns or ()) for mark in DELETION_MARKS)
+        if topic.kind != "products" or not (path and self.table.columns) or is_log or self._is_old:
+            return RepeatedRows([])
+        column = str(path[0])
+        if (repeated := repeated_ids(self.table.chunks([column]), column)).is_empty():
+            return RepeatedRows([])
+        pieces = self._decode(0, FIRST_LINE, partial(has_one_of, repeated, column))
+        return RepeatedRows(product for piece in pieces for product in piece.decoded.products)
+
+    def _decode(
+        self, source_id: int, start: int, wanted: Callable[[Chunk], Flags] | None = None
+    ) -> Iterator[Piece]:
         decoder = Decoder(self.mapping.topic)
         # A table's other columns are never read, but a record or a nested column comes whole.
         nested = {path[0] for path in decoder.paths if len(path) > 1}
         holds_more = not self.table.columns or any(path[0] in nested for path in self.table.columns)
         for chunk in self._without_variants(self.table.chunks(decoder.columns)):
-            if chunk.lines[-1] < start:
+            chunk = chunk.filter(wanted(chunk)) if wanted else chunk
+            if not len(chunk.lines) or chunk.lines[-1] < start:
                 continue
             if chunk.lines[0] < start:
                 chunk = chunk.filter(chunk.lines >= start)

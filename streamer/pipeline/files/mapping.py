@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from streamer.config.topics import FIELDS, OUTCOMES, SourceKind, Topic
 from streamer.errors import InputError
 from streamer.pipeline.files.reading.options import FileOptions
+from streamer.pipeline.suggestion.categories import find_separator
 from streamer.pipeline.suggestion.columns import (
     NO_COLUMN,
     Choice,
@@ -27,6 +28,7 @@ _READ_LENIENTLY = ("available", "expires_at")
 class FileMapping(NamedTuple):
     topic: Topic
     choice: Choice
+    notes: tuple[str, ...] = ()
 
     def describe(self) -> dict[str, str]:
         """Each choice that decides what a row counts as, by its flag. Loads are compared by it."""
@@ -61,6 +63,8 @@ def map_file(
         raise InputError(f"--{name.replace('_', '-')} is not for {kind}: remove it.")
     meaning = all_options(options)
     given = _liked_columns(sample, kind, options) | dict(options.columns)
+    if given.get("category_path", NO_COLUMN) != NO_COLUMN:
+        given.setdefault("category", NO_COLUMN)
     has_outcome = any(given.get(name, NO_COLUMN) != NO_COLUMN for name in OUTCOMES)
     outcomes_are_set = has_outcome or "constant_type" in meaning
     if kind == "interactions" and not any(sample.names) and not given:
@@ -82,7 +86,35 @@ def map_file(
     if kind == "interactions":
         settings["positive_rating"] = positive_rating
     meaning |= _with_paths(sample, choice, meaning)
-    return FileMapping(checked_topic({"name": "file", "kind": kind} | settings | meaning), choice)
+    notes = (
+        _settle_categories(sample, choice, given, meaning) if kind == "products" and guess else ()
+    )
+    topic = checked_topic({"name": "file", "kind": kind} | settings | meaning)
+    return FileMapping(topic, choice, notes)
+
+
+def _settle_categories(
+    sample: Sample, choice: Choice, given: Mapping[str, str], meaning: dict[str, Any]
+) -> tuple[str, ...]:
+    """Set `split_categories` in `meaning` where it is plain, and return notes on any doubt."""
+    if not {"category", "category_path"} & {*choice.fields, *given}:
+        return (
+            "No column has a category's name, so each row is an offer. If one of"
+            f" {sample.listing()} holds the category, pass --category and --replace.",
+        )
+    if "split_categories" in meaning:
+        if meaning["split_categories"] == NO_COLUMN:
+            del meaning["split_categories"]
+        return ()
+    separator, is_sure = find_separator(sample, choice)
+    if is_sure:
+        meaning["split_categories"] = separator
+    elif separator:
+        return (
+            f"A category cell with {separator!r} counts as one name. If it lists several, pass"
+            f" --split-categories {separator!r} and --replace.",
+        )
+    return ()
 
 
 def checked_topic(settings: Mapping[str, Any]) -> Topic:

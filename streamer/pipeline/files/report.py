@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from streamer.errors import InputError
 from streamer.pipeline.files.events import EventFile
 from streamer.pipeline.suggestion.names import plain
-from streamer.records import Decoded, Records
+from streamer.records import NEXT_LEVEL, Decoded, Records
 
 _MAX_CATEGORIES = 100_000
 _MAX_NOTES = 5
@@ -33,7 +33,7 @@ class FileReport:
     def add(self, records: Records, decoded: Decoded) -> None:
         named = (name for product in decoded.products for name in product.categories or ())
         for category in dict.fromkeys(named):
-            self._note_look_alike(category)
+            self._note_look_alike(category.replace(NEXT_LEVEL, " > "))
         for row, reason, _ in decoded.rejections:
             self.reasons[reason] += 1
             if reason not in self.first_lines:

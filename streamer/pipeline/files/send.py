@@ -21,7 +21,7 @@ from streamer.pipeline.files.reading.options import EmptyFileError, FileOptions
 from streamer.pipeline.files.reading.table import cells_at
 from streamer.pipeline.files.report import FileReport, check_file
 from streamer.pipeline.kafka.client.producer import Producer
-from streamer.records import Kind, Product
+from streamer.records import NEXT_LEVEL, Kind, Product
 
 # A smaller number would be read as seconds or milliseconds.
 _LEAST_EPOCH_US = EPOCH_UNITS_US[1][0]
@@ -77,7 +77,8 @@ def send_file(
                 report.filtered += decoded.filtered
                 if kind == "products":
                     products = decoded.products
-                    producer.send(list(map(_product_json, products)), list(map(_key, products)))
+                    values = [_product_json(one, settings.category_separator) for one in products]
+                    producer.send(values, list(map(_key, products)))
                 else:
                     events = _plain_events(decoded.interactions, file.mapping.topic)
                     events = _with_ratings(events, file, piece) if ratings else events
@@ -137,15 +138,16 @@ def _with_ratings(events: pl.DataFrame, file: EventFile, piece: Piece) -> pl.Dat
     return events.with_columns(clicked=judged).rename({"clicked": "rating"})
 
 
-def _product_json(product: Product) -> bytes:
+def _product_json(product: Product, separator: str | None) -> bytes:
     if product.categories is None:
         return msgspec.json.encode({"id": product.id, "__deleted": True})
+    names = [name.replace(NEXT_LEVEL, separator or " > ") for name in product.categories]
     times = {"time": product.time_us, "expires_at": product.expires_us}
     fields = {
         "id": product.id,
         "title": product.title,
         "description": product.description,
-        "category": product.categories[0] if len(product.categories) == 1 else product.categories,
+        "category": names[0] if len(names) == 1 else names,
         **{name: as_datetime(time_us) for name, time_us in times.items() if time_us is not None},
     }
     filled = {name: value for name, value in fields.items() if value}

@@ -71,7 +71,9 @@ def choose_columns(
         lacking = name in known and name not in given and not finder.chosen.keys() & OUTCOMES
         if lacking and (columns := finder.find(name, anywhere=True)):
             finder.chosen[name] = columns
-    if missing := [name for name in required if name not in finder.chosen]:
+    # With an id, a product may be an offer.
+    spared = ["category"] if finder.chosen.keys() & {"id", "category_path"} else []
+    if missing := [name for name in required if name not in (*finder.chosen, *spared)]:
         raise MissingColumnsError(
             sample, " and ".join(f"--{name}" for name in missing), len(missing)
         )

@@ -33,6 +33,7 @@ _NAMES = {
         "maincategory",
         "categorylabel categories label",
     ),
+    "category_path": (),
     "available": ("available isavailable",),
     "expires_at": ("expiresat",),
 }

@@ -8,6 +8,7 @@ from typing import Any
 from streamer.config.topics import OUTCOMES, Topic
 from streamer.errors import InputError
 from streamer.pipeline.decode.documents import embedded
+from streamer.pipeline.suggestion.categories import find_separator
 from streamer.pipeline.suggestion.columns import Choice, choose_columns
 from streamer.pipeline.suggestion.names import NAMES, REQUIRED
 from streamer.pipeline.suggestion.sample import Sample
@@ -32,6 +33,8 @@ def suggest_topic(base: Topic, documents: list[object]) -> Topic | None:
             options = word_options(type_words(sample, choice), base)
         elif not outcomes:
             return None
+    elif (found_separator := find_separator(sample, choice))[1]:
+        options = {"split_categories": found_separator[0]}
     if options is None:
         return None
     kept = base.model_dump(include={"name", "kind", "format", "positive_rating"})
@@ -59,7 +62,7 @@ def type_words(sample: Sample, choice: Choice) -> list[str | None]:
 def field_options(choice: Choice, outcomes_are_set: bool = False) -> dict[str, Any]:
     """`each` and `fields`, without the fields that are at their own names."""
     paths = {name: [column.setting() for column in cols] for name, cols in choice.fields.items()}
-    moved = {name for name, texts in paths.items() if texts != [name]}
+    moved = {name for name, texts in paths.items() if texts != [name] or name == "category_path"}
     # Mapping one outcome turns off the others, so all or none are written.
     if outcomes_are_set or moved.intersection(OUTCOMES):
         moved.update(OUTCOMES)

@@ -1,0 +1,59 @@
+"""A table has no lists, so it gives a product several categories by repeating its row.
+
+Rows are of one product if they share their id, title and time, wherever in the file they are.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import polars as pl
+
+from streamer.arrays import Flags
+from streamer.pipeline.files.reading.options import Chunk
+from streamer.records import MAX_PRODUCT_CATEGORIES, Decoded, Product, Rejection
+
+_TOO_MANY = f"its rows give the product more categories than the limit of {MAX_PRODUCT_CATEGORIES}"
+
+
+def repeated_ids(chunks: Iterable[Chunk], column: str) -> pl.Series:
+    """A hash of each id that several rows have."""
+    hashes = pl.concat(_hashes(chunk, column) for chunk in chunks)
+    return hashes.filter(hashes.is_duplicated()).unique()
+
+
+def has_one_of(hashes: pl.Series, column: str, chunk: Chunk) -> Flags:
+    return _hashes(chunk, column).is_in(hashes.implode()).to_numpy()
+
+
+def _hashes(chunk: Chunk, column: str) -> pl.Series:
+    return pl.DataFrame(chunk.rows)[column].hash()
+
+
+class RepeatedRows:
+    """Gives each of a product's rows the categories of all, so that any of them can be the last."""
+
+    def __init__(self, products: Iterable[Product]) -> None:
+        found: dict[object, dict[str, None]] = defaultdict(dict)
+        for product in products:
+            if product.categories is None:
+                continue
+            found[_identity(product)] |= dict.fromkeys(product.categories)
+        self._categories = {identity: tuple(names) for identity, names in found.items()}
+
+    def merge(self, decoded: Decoded) -> None:
+        if not self._categories:
+            return
+        merged = []
+        for product in decoded.products:
+            categories = self._categories.get(_identity(product))
+            if product.id is None or product.categories is None or categories is None:
+                merged.append(product)
+            elif len(categories) > MAX_PRODUCT_CATEGORIES:
+                decoded.rejections.append(Rejection(product.row, _TOO_MANY))
+            else:
+                merged.append(product._replace(categories=categories))
+        decoded.products = merged
+
+
+def _identity(product: Product) -> object:
+    return product.id, product.title, product.time_us
