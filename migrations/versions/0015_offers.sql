@@ -41,9 +41,11 @@ CREATE TABLE streamer_data.repeated_versions (
 );
 CREATE INDEX repeated_versions_time ON streamer_data.repeated_versions (time_us);
 
--- The loads with --snapshot. `spared` are the products that a finished one lacks but did not remove.
+-- The files loaded with --snapshot. Those of one command share a `load`, the first one's source.
+-- `spared` are the products that a finished load lacked, but did not remove.
 CREATE TABLE streamer_data.snapshots (
     source_id integer PRIMARY KEY,
+    load integer NOT NULL,
     name text NOT NULL,
     finished boolean NOT NULL DEFAULT false,
     spared text[] COLLATE "C" NOT NULL DEFAULT '{}'
@@ -63,9 +65,12 @@ CREATE TABLE streamer_data.renames (
 );
 
 -- One row, which the process that is placing offers holds. `round` grows when `model`, which
--- identifies all that a decision depends on, has changed.
+-- identifies all that a decision depends on, has changed. `spent` is the time that this round has
+-- spent on trying offers again, until `worked_at`.
 CREATE TABLE streamer_data.placing (
-    round bigint NOT NULL DEFAULT 0,
+    round bigint NOT NULL DEFAULT 1,
+    spent interval NOT NULL DEFAULT '0',
+    worked_at timestamptz NOT NULL DEFAULT now(),
     model text NOT NULL DEFAULT ''
 );
 INSERT INTO streamer_data.placing DEFAULT VALUES;
@@ -89,6 +94,12 @@ CREATE TABLE streamer_data.waiting_offers (
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
 CREATE INDEX waiting_offers_round ON streamer_data.waiting_offers (round, arrived_at);
 CREATE INDEX waiting_offers_probability ON streamer_data.waiting_offers (probability);
+
+-- What the model made of a waiting offer. With no category it is unsure.
+CREATE TYPE streamer_data.offer_tries AS (
+    id text COLLATE "C", title text, round bigint, category text, probability double precision,
+    suggestions text[]
+);
 
 -- The messages that Kafka has not yet acknowledged. One with no value is a tombstone.
 CREATE TABLE streamer_data.unsent_assignments (
@@ -116,4 +127,6 @@ CREATE TABLE streamer_data.product_counts (
 INSERT INTO streamer_data.product_counts
 SELECT count(*), source_id, 'feed' FROM streamer_data.products WHERE state = 'live' GROUP BY 2;
 
+-- Whether a topic's settings say where its products' category is.
+ALTER TABLE streamer_data.sources ADD maps_category boolean NOT NULL DEFAULT false;
 ALTER TABLE streamer_data.readers ADD edits boolean NOT NULL DEFAULT false;

@@ -7,6 +7,7 @@ import polars as pl
 from streamer.catalogue import classifier, repeats, versions
 from streamer.catalogue.deletions import match_deletions
 from streamer.catalogue.matching.index import clear_index, index_titles
+from streamer.catalogue.offers.placing import configure_offers
 from streamer.catalogue.versions import CHANGES, IS_LIVE, NAMES, TRAINS, VERSIONS
 from streamer.catalogue.word_counts import clear_counts, count_products
 from streamer.config.categories import CategorySettings
@@ -26,6 +27,7 @@ def prepare_products(connection: Connection, settings: CategorySettings) -> None
     classifier.check_support(connection, settings.language)
     classifier.configure(connection, settings, settings.language)
     lock_products(connection)
+    configure_offers(connection, settings)
 
 
 def apply_products(connection: Connection, changes: Sequence[ProductChange]) -> list[ProductChange]:

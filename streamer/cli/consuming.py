@@ -2,6 +2,7 @@
 
 import sys
 
+from streamer.catalogue.offers.service import RETRY_SECONDS, finish_offers, tending_offers
 from streamer.cli.logs import start_logging
 from streamer.config.settings import Settings
 from streamer.database.connections import Database
@@ -22,6 +23,13 @@ def run_consumer(
     start_logging(settings)
     sys.setswitchinterval(_SWITCH_SECONDS)
     with Database.from_settings(settings) as database:
-        consumer = Consumer(settings, database, WRITERS, stop_on_signals(), drain, retry_on_outage)
+        stop = stop_on_signals()
+        consumer = Consumer(settings, database, WRITERS, stop, drain, retry_on_outage)
         with heartbeat(database, "consumer", consumer.reporter.vitals, service_id):
-            return consumer.run()
+            if not drain:
+                with tending_offers(database, settings):
+                    return consumer.run()
+            tally = consumer.run()
+            if not stop.is_set():
+                finish_offers(database, settings, RETRY_SECONDS)
+            return tally

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from streamer.pipeline.files.several import FileResult
 
 _SHOWN_REASONS = 5
-_COUNTS = ("rejected", "filtered", "duplicates", "forgotten")
+COUNTS = ("rejected", "filtered", "duplicates", "forgotten")
 
 
 class Printer(NamedTuple):
@@ -20,6 +20,7 @@ class Printer(NamedTuple):
     verb: str
     summary: Callable[["FileReport"], str]
     as_json: bool
+    counts: tuple[str, ...] = COUNTS
 
     def run(self, paths: Sequence[Path], handle: Callable[[Path, str], "FileReport"]) -> None:
         """Handle each file, given its path and its name. It fails in the end if any was refused."""
@@ -64,14 +65,14 @@ class Printer(NamedTuple):
 
         reports = [result.report for result in results if result.report]
         total = FileReport()
-        for name in ("accepted", *_COUNTS):
+        for name in ("accepted", *self.counts):
             setattr(total, name, sum(getattr(report, name) for report in reports))
         if self.as_json:
             files = [
                 {"file": as_text(path), **(self._as_object(report) if report else {"error": error})}
                 for path, report, error in results
             ]
-            counts = {name: getattr(total, name) for name in _COUNTS}
+            counts = {name: getattr(total, name) for name in self.counts}
             rest = list(map(as_text, unfinished))
             print_json({self.verb: total.accepted, **counts, "files": files, "unfinished": rest})
             return
@@ -90,7 +91,7 @@ class Printer(NamedTuple):
         return list(map(as_text, lines))
 
     def _as_object(self, report: "FileReport") -> dict[str, object]:
-        details = {name: getattr(report, name) for name in (*_COUNTS, "mapping", "notes")}
+        details = {name: getattr(report, name) for name in (*self.counts, "mapping", "notes")}
         return {self.verb: report.accepted, **details, "reasons": _reasons(report)}
 
 

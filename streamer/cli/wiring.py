@@ -24,7 +24,7 @@ def addressed(settings: Settings, *, database: bool, kafka: bool) -> Iterator[Se
         from streamer.local.stack import local_stack
 
         with local_stack(
-            settings.home, database=database, kafka=kafka, topics=settings.all_topics(), say=say
+            settings.home, database=database, kafka=kafka, topics=settings.local_topics(), say=say
         ) as stack:
             settings = stack.applied_to(settings)
             if database:

@@ -31,3 +31,16 @@ class CategorySettings(BaseModel):
         description="What parts the levels of a category that is a path. Unset: keep the stored"
         " one, at first ` > `.",
     )
+    assign_probability: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="How sure `best_category` must be to place an offer. `consume`, `work` and"
+        " `load` store it too. Unset: keep the stored one, at first 0.9.",
+    )
+    assignments_topic: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z0-9._-]{1,249}$",
+        description="The topic for the model's and people's decisions, or `none`. `consume`, `work`"
+        " and `load` store it too. Unset: keep the stored one, at first `none`.",
+    )

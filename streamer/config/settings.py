@@ -7,9 +7,9 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, SecretStr, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from streamer.config.categories import CategorySettings
@@ -17,7 +17,7 @@ from streamer.config.clicks import ClickSettings
 from streamer.config.connections import ConnectionSettings
 from streamer.config.dashboard import DashboardSettings
 from streamer.config.service import ServiceSettings
-from streamer.config.topics import TopicSettings
+from streamer.config.topics import Topic, TopicSettings
 from streamer.errors import SettingsError
 from streamer.redaction import redact
 
@@ -37,6 +37,17 @@ class Settings(
     ConnectionSettings,
 ):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    @model_validator(mode="after")
+    def _assignments_are_not_read(self) -> Self:
+        if any(topic.name == self.assignments_topic for topic in self.all_topics()):
+            raise ValueError("`assignments_topic` is a topic that Streamer reads: name another")
+        return self
+
+    def local_topics(self) -> list[Topic]:
+        """Those that the local broker needs."""
+        written = [] if self.assignments_topic in (None, "none") else [str(self.assignments_topic)]
+        return self.all_topics() + [Topic(name=name, kind="products") for name in written]
 
 
 SECRETS = [

@@ -7,8 +7,9 @@ from streamer.errors import InputError
 SQL = Statements(__file__)
 
 
-def add_reader(connection: Connection, role: str) -> None:
-    if SQL.add_reader(connection, role=role).rowcount == 0:
+def add_reader(connection: Connection, role: str, edits: bool = False) -> None:
+    """With `edits` the role may also edit the catalogue. Without, it keeps what it had."""
+    if SQL.add_reader(connection, role=role, edits=edits).rowcount == 0:
         raise InputError(f"There is no role `{role}`: create it first, with CREATE ROLE.")
     run_generated(connection, SQL.admit(connection, role=role))
     renew_grants(connection)

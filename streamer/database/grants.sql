@@ -1,6 +1,7 @@
 -- name: add_reader
-INSERT INTO streamer_data.readers SELECT rolname FROM pg_roles WHERE rolname::text = %(role)s
-ON CONFLICT (role) DO UPDATE SET role = excluded.role;
+INSERT INTO streamer_data.readers AS r
+SELECT rolname, %(edits)s FROM pg_roles WHERE rolname::text = %(role)s
+ON CONFLICT (role) DO UPDATE SET edits = r.edits OR excluded.edits;
 
 -- name: admit
 SELECT format(

@@ -13,6 +13,13 @@ SET name = %(name)s, positive_rating = %(positive_rating)s, cluster_id = %(clust
     topic_id = %(topic_id)s
 WHERE id = %(id)s;
 
+-- name: set_maps_category
+-- A rebuild may hold the row. It then retires this source.
+UPDATE streamer_data.sources SET maps_category = %(mapped)s WHERE id IN (
+    SELECT id FROM streamer_data.sources WHERE id = %(id)s AND maps_category <> %(mapped)s
+    FOR NO KEY UPDATE SKIP LOCKED
+);
+
 -- name: current_topics
 SELECT id, name, kind, origin, positive_rating, cluster_id, topic_id
 FROM streamer_data.sources WHERE origin = 'topic' AND retired_at IS NULL;

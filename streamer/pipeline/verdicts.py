@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from streamer.pipeline.decode.decoder import Decoder
 from streamer.pipeline.decode.times import as_datetime
-from streamer.records import Decoded, Kind, Records
+from streamer.records import NEXT_LEVEL, Decoded, Kind, Records
 
 
 class Verdict(NamedTuple):
@@ -37,8 +37,11 @@ def verdicts_of(records: Records, decoded: Decoded) -> Iterator[Verdict]:
             detail += f", context {event['context']}"
         counted[event["row"]].append((detail, bool(event["positives"])))
     for product in decoded.products:
-        what = "deletion" if product.category is None else "product" if product.id else "example"
-        parts = {"id": product.id, "title": product.title, "category": product.category}
+        what = "example" if not product.id else "product" if product.categories else "offer"
+        names = [name.replace(NEXT_LEVEL, " > ") for name in product.categories or ()]
+        named = {"category": names[0]} if len(names) == 1 else {"categories": names}
+        parts = {"id": product.id, "title": product.title, **named}
+        what = "deletion" if product.categories is None else what
         detail = _describe(what, product.time_us, **parts)
         if product.expires_us is not None:
             detail += f", expires {_time(product.expires_us)}"
@@ -55,7 +58,7 @@ def verdicts_of(records: Records, decoded: Decoded) -> Iterator[Verdict]:
             yield Verdict(records.partition, offset, "filtered", "", value)
 
 
-def _describe(what: str, time_us: int | None, **fields: str | None) -> str:
+def _describe(what: str, time_us: int | None, **fields: object) -> str:
     parts = [f"{name} {value!r}" for name, value in fields.items() if value]
     if time_us is not None:
         parts.append(f"time {_time(time_us)}")

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
+from streamer.catalogue.offers.service import finish_offers, tending_offers
 from streamer.config.settings import Settings
 from streamer.database.connections import Database
 from streamer.database.revision import check_revision
@@ -26,7 +27,7 @@ def work(database: Database, settings: Settings, service_id: str | None = None) 
     stop_on_signals(exit_status=0)
     vitals = Vitals(settings.work_interval_seconds)
     threading.Thread(target=watch_lag, args=(database, settings, vitals), daemon=True).start()
-    with heartbeat(database, "worker", vitals, service_id):
+    with heartbeat(database, "worker", vitals, service_id), tending_offers(database, settings):
         while True:
             counted = _counted(database)
             try:
@@ -66,3 +67,4 @@ def work_once(database: Database, settings: Settings, service_id: str | None = N
         log.warning("Lag is not checked. %s", error)
     with heartbeat(database, "worker", Vitals(), service_id):
         run_jobs(database, settings)
+        finish_offers(database, settings)

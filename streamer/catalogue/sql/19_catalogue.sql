@@ -75,16 +75,3 @@ RETURNS TABLE (id text) LANGUAGE sql STABLE PARALLEL SAFE AS $$
           p.category, $1, (SELECT category_separator FROM streamer_data.classifier)
       )
 $$;
-
-CREATE OR REPLACE FUNCTION streamer_data.members(numbers int8multirange)
-RETURNS SETOF bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT generate_series(lower(span), upper(span) - 1) FROM unnest(numbers) span
-$$;
-
--- Every stored version, with the columns of VERSIONS in versions.py.
-CREATE OR REPLACE VIEW streamer_data.versions AS
-SELECT source_id, partition, "offset", time_us, id, title, description,
-       coalesce(feed_categories, nullif(streamer_data.listed(category, more_categories), '{}')) AS feed,
-       available, expires_us, replace(key::text, '-', '') AS key, false AS timed, number, ctid AS place,
-       state, streamer_data.listed(category, more_categories) AS categories, decided_by, probability
-FROM streamer_data.products;

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from streamer.cli import files
-from streamer.cli.file_reports import Printer
-from streamer.cli.flags import DATABASE, AsJson, Settings
+from streamer.cli.file_reports import COUNTS, Printer
+from streamer.cli.flags import DATABASE, AsJson, Settings, Yes
+from streamer.cli.output import confirm
 from streamer.cli.wiring import connected
 from streamer.errors import InputError
 
@@ -27,6 +28,11 @@ def command(
     add: Annotated[
         bool, Option("--add", help="Count it even if it shares rows with a loaded file.")
     ] = False,
+    snapshot: Annotated[
+        str | None,
+        Option(metavar="NAME", help="These are all of NAME's products: remove its others."),
+    ] = None,
+    yes: Yes = False,
     as_json: AsJson = False,
     **flags: object,
 ) -> None:
@@ -34,11 +40,16 @@ def command(
 
     A COLUMN is a name, a path, a position counted from 1, or "none". Common names need no flag.
     """
+    from streamer.catalogue.offers.service import RETRY_SECONDS, finish_offers
+    from streamer.catalogue.snapshots.load import load_snapshot
     from streamer.features import WRITERS
+    from streamer.pipeline.files.folders import data_files
     from streamer.pipeline.files.load import load_file, refuse_lost_files
 
     if replace and add:
         raise InputError("--replace and --add contradict each other: pass one.")
+    if snapshot is not None and (kind != "products" or replace or add):
+        raise InputError("--snapshot is for products, and needs neither --replace nor --add.")
     options = files.file_options(settings, flags)
     loaded: set[int] = set()
 
@@ -62,7 +73,17 @@ def command(
     with connected(settings) as (settings, database):
         if replace:
             refuse_lost_files(database, kind, paths)
-        Printer("loaded", partial(_summary, kind), as_json).run(paths, load)
+        printer = Printer("loaded", partial(_summary, kind), as_json)
+        if snapshot is None:
+            printer.run(paths, load)
+        else:
+            ask, bar = partial(confirm, yes=yes), partial(files.progress_bar, "Loading")
+            named = data_files(paths)
+            reports = load_snapshot(database, WRITERS, snapshot, named, options, ask, bar)
+            printer._replace(counts=(*COUNTS, "removed")).run(paths, lambda path, _: reports[path])
+        if kind == "products":
+            with files.progress_bar("Placing offers"):
+                finish_offers(database, settings, RETRY_SECONDS)
 
 
 def _summary(kind: str, report: "FileReport") -> str:
@@ -70,6 +91,7 @@ def _summary(kind: str, report: "FileReport") -> str:
     if report.rejected:
         parts[-1] += " (kept in streamer.rejected_events)"
     others = {
+        "removed": report.removed,
         "filtered": report.filtered,
         "skipped for a repeated id": report.duplicates,
         "skipped for a forgotten user": report.forgotten,

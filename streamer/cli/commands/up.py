@@ -45,7 +45,7 @@ def command(
     with ExitStack() as running:
         if not services_only:
             port = running.enter_context(dashboard_port(settings.home, port))
-        topics = settings.all_topics()
+        topics = settings.local_topics()
         stack = running.enter_context(local_stack(settings.home, topics=topics, say=say))
         settings = stack.applied_to(settings)
         if services_only or port is None:

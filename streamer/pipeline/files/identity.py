@@ -115,8 +115,7 @@ class Identity:
         on_change: OnChange,
     ) -> tuple[int, str | None]:
         found = self._found
-        versions = {found.size_bytes: found.digests[found.size_bytes]}
-        new = LoadedFile(0, self._name, self._place, mapping, found.head, found.tail, versions)
+        new = as_loaded(self._name, self._place, mapping, found)
         same, overlapping, same_path = find_matches(self._place, found, earlier)
         # Even with --add, since that is how a load with --add is finished after it was cut short.
         if same and found.size_bytes in same[0].versions:
@@ -132,10 +131,7 @@ class Identity:
                 return same[0].source_id, f"This is {same[0].name}, grown: only its new rows count."
             if same_path and not overlapping and not self._replaces_products(mapping):
                 note = f"The earlier load of {new.name}, which had other content, stays counted."
-        source = sources.add_source(connection, new.name, self._kind, "file", topic.positive_rating)
-        sources.start_offsets(connection, {Partition(source.id, 0): FIRST_LINE})
-        loaded.save_file(connection, new._replace(source_id=source.id))
-        return source.id, note
+        return add_load(connection, new, topic), note
 
     def _replaces_products(self, mapping: dict[str, str]) -> bool:
         """A product with an id replaces its earlier version, so it cannot count twice."""
@@ -149,6 +145,19 @@ class Identity:
             return not self._replaces_products(mapping)
         alike = all(old.mapping.get(name) == mapping.get(name) for name in _REPEAT_FIELDS)
         return not (alike and loaded.ids_are_remembered(connection, old.source_id))
+
+
+def as_loaded(name: str, place: str, mapping: dict[str, str], found: Fingerprint) -> LoadedFile:
+    versions = {found.size_bytes: found.digests[found.size_bytes]}
+    return LoadedFile(0, name, place, mapping, found.head, found.tail, versions)
+
+
+def add_load(connection: Connection, file: LoadedFile, topic: Topic) -> int:
+    """A new source for the file, at its first line."""
+    source = sources.add_source(connection, file.name, topic.kind, "file", topic.positive_rating)
+    sources.start_offsets(connection, {Partition(source.id, 0): FIRST_LINE})
+    loaded.save_file(connection, file._replace(source_id=source.id))
+    return source.id
 
 
 def fingerprint_against(file: DataFile, earlier: list[LoadedFile]) -> Fingerprint:

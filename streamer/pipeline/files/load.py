@@ -47,9 +47,21 @@ def load_file(
             writers, file.mapping.topic, report.mapping, on_change, kept
         )
         report.notes += [note] if note else []
-        with BatchWriter(database, writers) as writer:
-            while not _count_rest(database, writer, file, report, on_progress):
-                report.notes.append("Another load counted a part of this file meanwhile.")
+        count_rows(database, writers, file, report, on_progress)
+    return report
+
+
+def count_rows(
+    database: Database,
+    writers: Writers,
+    file: EventFile,
+    report: FileReport,
+    on_progress: Callable[[float], None],
+) -> None:
+    """Count the rows that the report's source has not reached, and complete the report."""
+    with BatchWriter(database, writers) as writer:
+        while not _count_rest(database, writer, file, report, on_progress):
+            report.notes.append("Another load counted a part of this file meanwhile.")
     tally = writer.tally
     report.accepted, report.rejected = tally["counted"], tally["rejected"]
     report.duplicates, report.forgotten = tally["duplicates"], tally["forgotten"]
@@ -59,7 +71,6 @@ def load_file(
             f"{redated:,} rows are dated over a day ahead, and count as having no time."
         )
     report.notes = list(dict.fromkeys(report.notes))
-    return report
 
 
 def refuse_lost_files(database: Database, kind: SourceKind, paths: Sequence[Path]) -> None:

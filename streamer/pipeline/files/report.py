@@ -24,6 +24,8 @@ class FileReport:
     filtered: int = 0
     duplicates: int = 0
     forgotten: int = 0
+    # The products that a snapshot removed.
+    removed: int = 0
     # The rows rejected for each reason, and the line of the first.
     reasons: Counter[str] = field(default_factory=Counter)
     first_lines: dict[str, int] = field(default_factory=dict)

@@ -42,6 +42,10 @@ def find_streams(database: Database, cluster: Cluster, topics: list[Topic]) -> d
             )
         with_rating = topic.model_copy(update={"positive_rating": source.positive_rating})
         streams[topic.name] = Stream(with_rating, source, info)
+        if topic.kind == "products":
+            mapped = bool(topic.fields.category or topic.fields.category_path)
+            with database.transaction() as connection:
+                sources.SQL.set_maps_category(connection, id=source.id, mapped=mapped)
     return streams
 
 

@@ -24,7 +24,7 @@ from streamer.records import MAX_RECORD_BYTES
 
 _TOO_WIDE = "the row has more cells than the table has columns: quote text that holds the delimiter"
 _OPEN_QUOTE = "the row has a quote that is never closed"
-_TOTALS = "the last row holds totals, not data"
+TOTALS = "the last row holds totals, not data"
 _TOTAL_WORDS = ("total", "totals", "grand total")
 # The pattern of a regular row grows with the table's width.
 _PATTERN_MAX_COLUMNS = 500
@@ -50,7 +50,7 @@ class DelimitedRows:
     def chunks(self, keys: Collection[str]) -> Iterator[Chunk]:
         for chunk, last_row in self._chunks({key: self._keys[key] for key in keys}):
             if last_row and self._is_totals(last_row, int(chunk.lines[-1])):
-                chunk.faults[len(chunk.lines) - 1] = Fault(_TOTALS, last_row.encode())
+                chunk.faults[len(chunk.lines) - 1] = Fault(TOTALS, last_row.encode())
             yield chunk
 
     def _chunks(self, columns: Mapping[str, int]) -> Iterator[tuple[Chunk, str | None]]:

@@ -97,7 +97,7 @@ def refresh_metadata(consumer: Any) -> None:
 def send_batch(
     producer: Any,
     partition: TopicPartition,
-    records: Sequence[tuple[bytes | None, bytes]],
+    records: Sequence[tuple[bytes | None, bytes | None]],
     start: int,
     timestamp_ms: int,
 ) -> "SentBatch":

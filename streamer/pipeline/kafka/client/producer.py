@@ -60,7 +60,7 @@ class Producer:
         with suppress(errors.KafkaError):
             self._client.close(timeout=_CLOSE_SECONDS)
 
-    def send(self, values: Sequence[bytes], keys: Sequence[bytes] | None = None) -> None:
+    def send(self, values: Sequence[bytes | None], keys: Sequence[bytes] | None = None) -> None:
         """A key picks its partition as in Java's producer. Other batches take turns."""
         if keys is None:
             self._send_batches(None, [(None, value) for value in values])
@@ -99,7 +99,7 @@ class Producer:
             f" Write ACL on `{self._topic}`."
         )
 
-    def _send_batches(self, partition: Any, records: Sequence[tuple[bytes | None, bytes]]) -> None:
+    def _send_batches(self, partition: Any, records: Sequence[tuple[bytes | None, bytes | None]]) -> None:
         now_ms = time.time_ns() // 1_000_000
         start = 0
         while start < len(records):

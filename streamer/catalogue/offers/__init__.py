@@ -1,0 +1,1 @@
+"""Offers: placing them in categories, and sending the decisions to Kafka."""

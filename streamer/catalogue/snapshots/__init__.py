@@ -1,0 +1,1 @@
+"""`load --snapshot`: files that hold all the products of one name."""
