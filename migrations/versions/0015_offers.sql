@@ -57,6 +57,9 @@ CREATE TABLE streamer_data.product_edits (
     categories text[] COLLATE "C"
 );
 
+-- A product's text in one of its categories, as the word counts take it.
+CREATE TYPE streamer_data.label AS (title text, description text, category text COLLATE "C");
+
 -- A record's category goes through each of these in turn.
 CREATE TABLE streamer_data.renames (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -8,7 +8,8 @@ SQL = Statements(__file__)
 
 
 def add_reader(connection: Connection, role: str, edits: bool = False) -> None:
-    """With `edits` the role may also edit the catalogue. Without, it keeps what it had."""
+    """With `edits` the role may also edit the catalogue. Without, it no longer may."""
+    run_generated(connection, SQL.revoke_edits(connection, role=role))
     if SQL.add_reader(connection, role=role, edits=edits).rowcount == 0:
         raise InputError(f"There is no role `{role}`: create it first, with CREATE ROLE.")
     run_generated(connection, SQL.admit(connection, role=role))

@@ -1,7 +1,12 @@
 -- name: add_reader
-INSERT INTO streamer_data.readers AS r
+INSERT INTO streamer_data.readers
 SELECT rolname, %(edits)s FROM pg_roles WHERE rolname::text = %(role)s
-ON CONFLICT (role) DO UPDATE SET edits = r.edits OR excluded.edits;
+ON CONFLICT (role) DO UPDATE SET edits = excluded.edits;
+
+-- name: revoke_edits
+SELECT format('REVOKE EXECUTE ON FUNCTION %%s FROM %%I', identity, rolname)
+FROM streamer_data.readers JOIN pg_roles ON rolname = role, streamer_data.edit_functions
+WHERE role = %(role)s AND edits;
 
 -- name: admit
 SELECT format(
@@ -31,4 +36,8 @@ FROM published JOIN pg_proc ON oid = function WHERE proacl IS NULL
 UNION ALL
 SELECT format('GRANT %%s TO %%I', privilege, rolname)
 FROM streamer_data.readers JOIN pg_roles ON rolname = role, readable
-WHERE has_schema_privilege(oid, 'streamer', 'USAGE');
+WHERE has_schema_privilege(oid, 'streamer', 'USAGE')
+UNION ALL
+SELECT format('GRANT EXECUTE ON FUNCTION %%s TO %%I', identity, rolname)
+FROM streamer_data.readers JOIN pg_roles ON rolname = role, streamer_data.edit_functions
+WHERE edits AND has_schema_privilege(oid, 'streamer', 'USAGE');

@@ -11,7 +11,7 @@ SELECT set_config('streamer.back_since', (now() - make_interval(secs => %(ago)s)
 
 -- name: checks
 SELECT * FROM streamer.health
-ORDER BY array_position('{consumer,topics,lag,counting,rejects,worker,model,categories}'::text[], name);
+ORDER BY array_position('{consumer,topics,lag,counting,rejects,worker,model,categories,offers}'::text[], name);
 
 -- name: totals
 SELECT now() AS read_at, t.events, t.positives, t.probability AS positive_rate, m.products,

@@ -11,7 +11,7 @@ from typing import Self
 from streamer.config.connections import ConnectionSettings
 from streamer.database.connections import Database
 from streamer.database.statements import Statements
-from streamer.errors import StreamError, StreamerError
+from streamer.errors import StreamerError, StreamError
 from streamer.pipeline.kafka.client.producer import Producer
 
 SQL = Statements(__file__)

@@ -148,7 +148,7 @@ def _finish(
 
 
 def _members(connection: Connection, name: str) -> pl.DataFrame:
-    return read_frame(connection, SQL.members.text, _MEMBERS, name=name)
+    return read_frame(connection, SQL.text["members"], _MEMBERS, name=name)
 
 
 def _removals(connection: Connection, name: str, lacking: pl.DataFrame) -> pl.Series:

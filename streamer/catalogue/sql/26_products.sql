@@ -28,10 +28,11 @@ SELECT p.id, p.title, s.category COLLATE "C", s.suggestions COLLATE "C", s.proba
 FROM streamer_data.suspect_labels s, LATERAL (
     SELECT * FROM streamer_data.catalogue WHERE id = s.product_id COLLATE "C" OFFSET 0
 ) p
-WHERE p.decided_by = 'feed' AND p.title = s.title AND s.category COLLATE "C" = ANY (p.categories);
+WHERE p.decided_by = 'feed' AND p.title = s.title AND s.category COLLATE "C" = ANY (p.categories)
+ORDER BY probability DESC;
 
 COMMENT ON VIEW streamer.review_queue IS
-    'The products that a person should look at. `set_category` or `delete_product` settles one.';
+    'The products that a person should look at, the surest suggestion first. An edit settles one.';
 COMMENT ON COLUMN streamer.review_queue.product_id IS 'The product.';
 COMMENT ON COLUMN streamer.review_queue.title IS 'Its title.';
 COMMENT ON COLUMN streamer.review_queue.category IS 'The category in doubt; NULL for an offer.';

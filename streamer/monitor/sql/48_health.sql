@@ -17,7 +17,8 @@ BEGIN
     UNION ALL SELECT 'counting', * FROM streamer_data.counting_check
     UNION ALL SELECT 'rejects', * FROM streamer_data.reject_check
     UNION ALL SELECT 'model', * FROM streamer_data.model_check
-    UNION ALL SELECT 'categories', * FROM streamer_data.category_check;
+    UNION ALL SELECT 'categories', * FROM streamer_data.category_check
+    UNION ALL SELECT 'offers', * FROM streamer_data.offer_check;
 END $$;
 
 CREATE OR REPLACE VIEW streamer.health AS SELECT * FROM streamer_data.run_checks();
@@ -25,6 +26,6 @@ CREATE OR REPLACE VIEW streamer.health AS SELECT * FROM streamer_data.run_checks
 COMMENT ON VIEW streamer.health IS
     'The checks behind `streamer status` and `/healthz`. Streamer is healthy when none is failing.';
 COMMENT ON COLUMN streamer.health.name IS
-    '`consumer`, `topics`, `lag`, `counting`, `rejects`, `worker`, `model` or `categories`.';
+    '`consumer`, `topics`, `lag`, `counting`, `rejects`, `worker`, `model`, `categories` or `offers`.';
 COMMENT ON COLUMN streamer.health.state IS '`ok`, `warning` or `failing`.';
 COMMENT ON COLUMN streamer.health.message IS 'What was found, and what to do about it.';

@@ -99,7 +99,9 @@ class Producer:
             f" Write ACL on `{self._topic}`."
         )
 
-    def _send_batches(self, partition: Any, records: Sequence[tuple[bytes | None, bytes | None]]) -> None:
+    def _send_batches(
+        self, partition: Any, records: Sequence[tuple[bytes | None, bytes | None]]
+    ) -> None:
         now_ms = time.time_ns() // 1_000_000
         start = 0
         while start < len(records):
