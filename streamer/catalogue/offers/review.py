@@ -1,4 +1,4 @@
-"""The steps of going through `review_queue`. They use only public names, as an editor's role can."""
+"""The steps of going through `review_queue`, each through the public schema."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
