@@ -148,7 +148,7 @@ def check_storable(decoded):
     events, products = decoded.interactions, decoded.products
     assert events["user"].count() == events["item"].count() == events.height
     ids = [*events["user"], *events["item"], *events["event_id"]]
-    ids += [text for product in products for text in (product.id, product.category)]
+    ids += [text for product in products for text in (product.id, *(product.categories or ()))]
     assert all(0 < len(text.encode()) <= MAX_ID_BYTES for text in set(ids) - {None})
     contexts = [
         text for one in set(events["context"]) - {None} for text in json.loads(one).values()

@@ -72,7 +72,7 @@ def test_a_password_guards_all_but_the_verdict(serve):
         assert statuses == [401, 401, 401, 200], path
     assert get(port, "/", Authorization="Basic ä").status == 401
     assert get(port, "/healthz").json() == {"healthy": True}
-    assert len(get(port, "/healthz", "pä:ss").json()["checks"]) == 8
+    assert len(get(port, "/healthz", "pä:ss").json()["checks"]) == 9
 
 
 def test_it_only_reads_and_takes_typing_as_text(database, serve):

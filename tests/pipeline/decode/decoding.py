@@ -34,10 +34,16 @@ def decoder(kind="interactions", registry=None, **options):
     return decoder_for(Topic(name="topic", kind=kind, **options), settings)
 
 
+def brief(product):
+    """Its row, id, title, description, category and time. Only one category is not a tuple."""
+    names = product.categories
+    return (*product[:4], names[0] if len(names or ()) == 1 else names, product.time_us)
+
+
 def results(decoder, values, keys=None, headers=None):
     """For each record: its fields as a tuple, its reason, or None if it was filtered."""
     decoded = decoder.decode(as_records(values, keys, headers))
-    counted = [*decoded.interactions[:, :6].rows(), *(p[:6] for p in decoded.products)]
+    counted = [*decoded.interactions[:, :6].rows(), *map(brief, decoded.products)]
     found = {row: tuple(fields) for row, *fields in counted}
     found |= {row: reason for row, reason, _ in decoded.rejections}
     assert len(found) == len(counted) + len(decoded.rejections) == len(values) - decoded.filtered

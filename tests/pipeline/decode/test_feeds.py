@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.pipeline.decode.decoding import (
+from tests.pipeline.decode.decoding import brief, (
     GOOD,
     as_records,
     decoder,
@@ -255,7 +255,7 @@ def test_a_long_key_beside_avro_values_is_a_number(registry):
 
 
 def changes(products):
-    return [(product.id, product.category) for product in products]
+    return [(product.id, brief(product)[4]) for product in products]
 
 
 def test_a_json_string_key():
@@ -311,4 +311,4 @@ def test_a_deleted_row_is_not_a_second_event():
 )
 def test_mongodb(path, expected):
     [product] = feed("dbz-mongo", "products", debezium=True, fields={"id": path})
-    assert product[1:5] == (expected, "Steel kettle", "", "mg-Kitchen")
+    assert product[1:5] == (expected, "Steel kettle", "", ("mg-Kitchen",))

@@ -201,8 +201,8 @@ def test_a_batch_of_products():
     product = {"title": "t", "category": "c"}
     values = [[product | {"id": 1}, product], [product, {}], None, [product]]
     decoded = decoder("products").decode(as_records(values, [b"k"] * 4))
-    found = [(one.row, one.id, one.category) for one in decoded.products]
-    assert found == [(0, "1", "c"), (0, None, "c"), (2, "k", None), (3, "k", "c")]
+    found = [(one.row, one.id, one.categories) for one in decoded.products]
+    assert found == [(0, "1", ("c",)), (0, None, ("c",)), (2, "k", None), (3, "k", ("c",))]
     assert [rejection.row for rejection in decoded.rejections] == [1]
 
 

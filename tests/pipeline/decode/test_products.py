@@ -62,8 +62,7 @@ def test_lists():
     assert product({"description": ["Soft.", None, "<b>Dry</b>", 5]}).description == "Soft. Dry 5"
     assert product({"description": []}).description == ""
     assert "`description` is an object" in product({"description": [{"a": 1}]})
-    assert "map its first, with `[0]`" in product({"category": ["a", "b"]})
-    assert product({"category": ["a", "b"]}, category="category[0]").category == "a"
+    assert product({"category": ["a", "b"]}, category="category[0]").categories == ("a",)
 
 
 @pytest.mark.parametrize(

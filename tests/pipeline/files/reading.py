@@ -9,6 +9,7 @@ from streamer.config.topics import FIELDS
 from streamer.pipeline.files.events import EventFile
 from streamer.pipeline.files.reading.data_file import open_data_file
 from streamer.pipeline.files.reading.options import FileOptions
+from tests.pipeline.decode.decoding import brief
 
 INPUTS = Path(__file__).parent / "inputs"
 _LAYOUT = ("encoding", "delimiter", "quoting", "header", "sheet", "like")
@@ -50,7 +51,7 @@ def read(content, kind="interactions", **flags):
     good, bad = [], {}
     with open_data_file(content if isinstance(content, Path) else write(content), options) as data:
         for records, decoded, _ in EventFile(data, kind, options, 4.5).pieces():
-            rows = (*decoded.interactions[:, :6].rows(), *(p[:6] for p in decoded.products))
+            rows = (*decoded.interactions[:, :6].rows(), *map(brief, decoded.products))
             good += [tuple(row[1:]) for row in rows]
             bad |= {int(records.offsets[row]): reason for row, reason, _ in decoded.rejections}
     return good, bad

@@ -148,13 +148,14 @@ def test_a_bad_row_costs_only_itself():
         '4,"two\nlines, ""quoted""",Audio\n'
         "5,red, large,Shoes\n"
         "6,short\n"
+        ",nameless\n"
         "7,fridge,Cold\n"
         "Total,7,7\n"
     )
     good, bad = read(content, "products")
-    titles = ['55" TV', "radio", 'two\nlines, "quoted"', "fridge"]
+    titles = ['55" TV', "radio", 'two\nlines, "quoted"', "short", "fridge"]
     assert [product[1] for product in good] == titles
-    causes = {3: "never closed", 7: "more cells", 8: "`category` is missing", 10: "totals"}
+    causes = {3: "never closed", 7: "more cells", 9: "`category` is missing", 11: "totals"}
     assert bad.keys() == causes.keys()
     assert all(cause in bad[line] for line, cause in causes.items())
 
