@@ -69,7 +69,7 @@ def test_a_kill_loses_nothing_and_reorders_nothing(database, database_url, sql, 
     finish_offers(database, Settings(assignments_topic=topic))
     for name in "ABC":
         sql("SELECT streamer.set_category('o' || n, %s) FROM generate_series(0, 4) n", name)
-    # The sender then waits at its worst moment: Kafka has the batch, and the database does not know.
+    # The sender then waits at its worst moment, when only Kafka knows that it has the batch.
     holder = psycopg2.connect(database_url)
     holder.cursor().execute("LOCK streamer_data.unsent_assignments IN SHARE MODE")
     process = spawn("consume")

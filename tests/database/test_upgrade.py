@@ -221,6 +221,9 @@ def test_nothing_counts_twice_and_the_old_history_can_be_changed_exactly(old, da
             run("load", "interactions", old.folder / name)
         assert_counts(old.topic, later, files)
         assert sql(sizes) == [("Hats", 24), ("Shoes", 25)]
+        # The release stored the deletion of p0 as a product with no category. It is no offer.
+        assert sql("SELECT products, from_feeds FROM streamer.product_totals") == [(49, 49)]
+        assert sql("SELECT count(*) FROM streamer.products WHERE product_id = 'p0'") == [(0,)]
 
         run("retry", "--positive-rating", "4")
         rated = [event | {"clicked": event["rating"] >= 4} for event in old.ratings]

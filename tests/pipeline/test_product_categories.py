@@ -100,7 +100,7 @@ def test_repeated_rows_of_a_table_are_one_product():
     assert categories(INPUTS / "multirow.csv") == categories(parquet(frame)) == both
     filler = "".join(f"{n},{'x' * 900},A\n" for n in range(3000))
     apart = f"id,title,category\nr1,watch,Watches\n{filler}r1,watch,Running\n"
-    assert len(apart) > lines.BLOCK
+    assert len(apart) > 2 * lines._BLOCK_CHARACTERS
     good, _ = read(apart, "products")
     assert good[0][3] == good[-1][3] == both["r1"]
 
@@ -116,5 +116,5 @@ def test_a_later_version_is_no_repeated_row():
 def test_a_file_with_no_category_holds_offers_and_says_so():
     assert categories("id,title,aisle\n1,t,A\n") == {"1": ()}
     assert "each row is an offer" in notes("id,title,aisle\n1,t,A\n")
-    with pytest.raises(InputError, match="Pass --category"):
+    with pytest.raises(InputError, match="--category"):
         read("title,aisle\nt,A\n", "products")

@@ -7,9 +7,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.pipeline.decode.decoding import brief, (
+from tests.pipeline.decode.decoding import (
     GOOD,
     as_records,
+    brief,
     decoder,
     events,
     frame_records,
