@@ -58,7 +58,7 @@ class Review:
             return self._next()
         if key == "d":
             review.delete(self._database, case.product_id)
-            print("Deleted.")
+            print("Deleted. `set_category` can bring it back.")
         elif chosen := choices.get(key) or self._typed():
             review.set_categories(self._database, case.product_id, case.with_category(chosen))
             print(f"Set to {as_text(chosen)}.")

@@ -130,7 +130,9 @@ def test_only_an_editor_may_edit(database, sql, command):
 )
 def test_review_takes_one_key(database, sql, command, keys, categories):
     product = {"id": "p", "title": "wok\x1b[2J", "category": ["Kitchen > Pans", "Sale"]}
-    Feed(database, "products", "products").write([product, KETTLE, CATALOGUE[-1]])
+    offer = {"id": "offer", "title": UNSURE}
+    Feed(database, "products", "products").write([product, KETTLE, CATALOGUE[-1], offer])
+    place_all(database)
     suspect(sql, product, "Kitchen > Pans", "Shoes", "Kitchen > Kettles")
     shown = command("review", stdin=io.StringIO(keys)).stdout
     assert "wok\\x1b[2J" in shown
@@ -138,7 +140,10 @@ def test_review_takes_one_key(database, sql, command, keys, categories):
     if categories == "unchanged":
         assert found == [(product["category"], "feed")]
     else:
-        assert (found, queue(sql)) == ([(categories, "person")] if categories else [], [])
+        assert (found, queue(sql)) == (
+            [(categories, "person")] if categories else [],
+            [("offer", "unsure")],
+        )
 
 
 @pytest.mark.system

@@ -7,7 +7,7 @@ import json
 import random
 import time
 from collections import Counter
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import psycopg2
@@ -189,6 +189,15 @@ STEPS = {
     **{Shop.consume: 4, Shop.load: 3, Shop.snapshot: 5, Shop.unload: 4, Shop.rebuild: 1},
     **{Shop.edit: 2, Shop.withdraw: 2, Shop.rename: 1, Shop.place: 2},
 }
+
+
+@pytest.fixture
+def sql(database_url):
+    """One connection for all, since a new one costs more than these queries."""
+    with closing(psycopg2.connect(database_url)) as connection:
+        connection.autocommit = True
+        cursor = connection.cursor()
+        yield lambda statement, *values: cursor.execute(statement, values) or cursor.fetchall()
 
 
 @pytest.mark.system

@@ -103,7 +103,7 @@ def test_tokens_do_not_depend_on_the_locale(server_url, language):
 
 def test_a_new_language_recounts_and_then_stays(database, sql):
     products = [change("a", "Красные туфли", "Обувь"), change(None, "красная сумка", "Сумки")]
-    add(database, [(p.id, p.title, p.category) for p in products])
+    add(database, [(p.id, p.title, p.categories[0]) for p in products])
     migrate(database, Settings(language="Russian"))
     migrate(database, Settings())
     assert stored(sql) == recount(sql, products)
