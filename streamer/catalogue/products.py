@@ -1,6 +1,7 @@
 """Stores products' versions, and keeps the word counts equal to those that hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -8,10 +9,10 @@ from streamer.catalogue import classifier, repeats, versions
 from streamer.catalogue.deletions import match_deletions
 from streamer.catalogue.matching.index import clear_index, index_titles
 from streamer.catalogue.offers.placing import configure_offers
-from streamer.catalogue.versions import CHANGES, IS_LIVE, NAMES, TRAINS, VERSIONS
+from streamer.catalogue.versions import IS_LIVE, NAMES, VERSIONS
 from streamer.catalogue.word_counts import clear_counts, count_products
 from streamer.config.categories import CategorySettings
-from streamer.database.bulk import array, arrays, copy_in, quoted
+from streamer.database.bulk import array, arrays, copy_in, quoted, read_frame
 from streamer.database.connections import Connection
 from streamer.database.frames import frame
 from streamer.database.statements import Statements
@@ -37,8 +38,7 @@ def apply_products(connection: Connection, changes: Sequence[ProductChange]) -> 
     """
     language = lock_products(connection)
     changes, unmatched = match_deletions(connection, changes)
-    new = frame([change[: len(CHANGES)] for change in changes], CHANGES)
-    new = pl.concat([frame([], VERSIONS), versions.latest(new)], how="diagonal")
+    new = versions.latest(versions.from_changes(changes))
     new = _without_own_assignments(connection, _renamed(connection, new))
     old = _read_ids(connection, new["id"])
     new = repeats.without_repeats(connection, new, old)
@@ -112,22 +112,26 @@ def _replace(connection: Connection, old: pl.DataFrame, kept: pl.DataFrame, lang
     stays = pl.col("place").is_not_null() & (pl.col("wins") == (pl.col("state") != "outranked"))
     gone = old.join(kept.filter(stays), on="place", how="anti")
     rows = kept.filter(~stays)
-    edits = SQL.edits(connection, ids=array(rows["id"].drop_nulls().unique()))
-    rows = versions.decided(rows, gone, frame(edits, {"id": pl.String, "person": NAMES}))
+    edits = _read(connection, "edits", {"id": pl.String, "person": NAMES}, ids=rows["id"])
+    rows = versions.decided(rows, gone, edits)
     if gone.height:
         SQL.remove(connection, places=array(gone["place"]))
     _store(connection, gone, rows, language)
+    if (pl.concat([gone["decided_by"], rows["decided_by"]]).ne_missing("feed")).any():
+        _follow(connection, gone, rows)
+
+
+def _follow(connection: Connection, gone: pl.DataFrame, rows: pl.DataFrame) -> None:
+    """Keep the waiting offers and the messages in step."""
     waiting = pl.concat([gone, rows]).filter(IS_LIVE, pl.col("decided_by").is_null())["id"].unique()
     announced = versions.new_decisions(gone, rows)
-    if len(waiting) or len(announced):
-        SQL.follow(connection, waiting=array(waiting), announced=array(announced))
+    SQL.follow(connection, waiting=array(waiting), announced=array(announced))
 
 
 def _store(connection: Connection, gone: pl.DataFrame, rows: pl.DataFrame, language: str) -> None:
     """Write `rows` in place of `gone`, which are already deleted."""
     signed = pl.concat([gone.with_columns(sign=-1), rows.with_columns(sign=1)], how="diagonal")
-    labels = signed.filter(TRAINS).explode("categories")
-    count_products(connection, labels.rename({"categories": "category"}), language)
+    count_products(connection, versions.label_changes(signed), language)
     # A person's edit can bring a deleted version back, so that one is indexed too.
     is_searched = (pl.col("state") != "outranked") & pl.col("feed").is_not_null()
     titles = signed.select("sign", title=pl.when(is_searched).then("title").otherwise(pl.lit("")))
@@ -151,11 +155,19 @@ def _literal(names: pl.Expr) -> pl.Expr:
 
 
 def _read_ids(connection: Connection, ids: pl.Series) -> pl.DataFrame:
-    return frame(SQL.of_ids(connection, ids=array(ids.drop_nulls().unique().sort())), VERSIONS)
+    return _read(connection, "of_ids", VERSIONS, ids=ids.drop_nulls().unique().sort())
 
 
 def _read_places(connection: Connection, places: pl.Series) -> pl.DataFrame:
-    return frame(SQL.at_places(connection, places=array(places)), VERSIONS)
+    return _read(connection, "at_places", VERSIONS, places=places)
+
+
+def _read(
+    connection: Connection, statement: str, schema: Mapping[str, Any], **columns: pl.Series
+) -> pl.DataFrame:
+    given = arrays(pl.DataFrame(columns))
+    text = read_frame(connection, SQL.text[statement], versions.as_json(schema), **given)
+    return versions.with_lists(text)
 
 
 def _pages(connection: Connection) -> Iterator[pl.DataFrame]:

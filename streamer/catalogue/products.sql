@@ -32,17 +32,24 @@ WHERE EXISTS (
 );
 
 -- name: of_ids
-SELECT v.* FROM unnest(%(ids)s::text[]) wanted,
-     LATERAL (SELECT * FROM streamer_data.versions WHERE id = wanted OFFSET 0) v;
+COPY (
+    SELECT v.* FROM unnest(%(ids)s::text[]) wanted,
+         LATERAL (SELECT * FROM streamer_data.version_rows WHERE id = wanted OFFSET 0) v
+) TO STDOUT CSV;
 
 -- name: at_places
-SELECT v.* FROM unnest(%(places)s::tid[]) wanted,
-     LATERAL (SELECT * FROM streamer_data.versions WHERE place = wanted OFFSET 0) v;
+COPY (
+    SELECT v.* FROM unnest(%(places)s::tid[]) wanted,
+         LATERAL (SELECT * FROM streamer_data.version_rows WHERE place = wanted OFFSET 0) v
+) TO STDOUT CSV;
 
 -- name: edits
-SELECT e.* FROM unnest(%(ids)s::text[]) wanted,
-     LATERAL (SELECT id, categories FROM streamer_data.product_edits WHERE id = wanted OFFSET 0) e
-WHERE EXISTS (TABLE streamer_data.product_edits);
+-- Polars would take some unquoted ids for the start of a compressed file.
+COPY (
+    SELECT DISTINCT e.id, to_jsonb(e.categories) FROM unnest(%(ids)s::text[]) wanted,
+         LATERAL (SELECT * FROM streamer_data.product_edits WHERE id = wanted OFFSET 0) e
+    WHERE EXISTS (TABLE streamer_data.product_edits)
+) TO STDOUT (FORMAT csv, FORCE_QUOTE *);
 
 -- name: remove
 DELETE FROM streamer_data.products WHERE ctid = ANY (ARRAY(SELECT unnest(%(places)s::tid[])));

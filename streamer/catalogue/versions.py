@@ -4,7 +4,13 @@ Within a partition the later offset wins. Among the partitions' latest versions 
 So the outcome depends on the set of changes alone, and not on their order or their batches.
 """
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
 import polars as pl
+
+from streamer.records import ProductChange
 
 NAMES = pl.List(pl.String)
 # The fields of a ProductChange. `feed` holds the record's categories, and is null in a deletion.
@@ -37,12 +43,30 @@ TRAINS = IS_LIVE & pl.col("decided_by").is_in(["feed", "person"])
 _IS_EXAMPLE = pl.col("id").is_null()
 
 
+def from_changes(changes: Sequence[ProductChange]) -> pl.DataFrame:
+    """As versions that are yet to be written."""
+    columns = dict(zip(CHANGES, zip(*changes, strict=True), strict=False))
+    # Polars reads a list from JSON many times sooner than from Python's objects.
+    texts = {names: msgspec.json.encode(names).decode() for names in set(columns.get("feed", ()))}
+    columns["feed"] = tuple(map(texts.get, columns.get("feed", ())))
+    given = pl.DataFrame({name: columns.get(name, ()) for name in CHANGES}, as_json(CHANGES))
+    return with_lists(pl.concat([pl.DataFrame(schema=as_json(VERSIONS)), given], how="diagonal"))
+
+
+def as_json(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The schema with text in place of each list. `with_lists` decodes such columns."""
+    return {name: pl.String if kind == NAMES else kind for name, kind in schema.items()}
+
+
+def with_lists(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(pl.col("^(feed|categories|person)$").str.json_decode(NAMES))
+
+
 def latest(versions: pl.DataFrame) -> pl.DataFrame:
     """Each partition's last version of each id, and every plain example."""
     is_last = pl.struct("id", "source_id", "partition").is_last_distinct()
-    return versions.sort("offset", maintain_order=True).filter(
-        pl.when(_IS_EXAMPLE).then(pl.col("feed").list.len() > 0).otherwise(is_last)
-    )
+    is_kept = pl.when(_IS_EXAMPLE).then(pl.col("feed").list.len() > 0).otherwise(is_last)
+    return versions.sort("offset", maintain_order=True).filter(is_kept)
 
 
 def ranked(versions: pl.DataFrame, repeats: pl.DataFrame) -> pl.DataFrame:
@@ -62,13 +86,16 @@ def decided(versions: pl.DataFrame, old: pl.DataFrame, edits: pl.DataFrame) -> p
 
     A person comes first, then the feed, then what the model decided for the same title.
     """
-    placed = old.filter(IS_LIVE, pl.col("decided_by") == "model").select(
-        "id", "title", model="categories", model_probability="probability"
+    placed = (
+        old.lazy()
+        .filter(IS_LIVE, pl.col("decided_by") == "model")
+        .select("id", "title", model="categories", model_probability="probability")
     )
     holds = pl.col("wins") & pl.col("feed").is_not_null()
     by = pl.col("decided_by")
     return (
-        versions.join(edits.with_columns(edited=True), on="id", how="left", maintain_order="left")
+        versions.lazy()
+        .join(edits.lazy().with_columns(edited=True), on="id", how="left", maintain_order="left")
         .join(placed, on=["id", "title"], how="left", maintain_order="left")
         .with_columns(
             state=pl.when(~pl.col("wins"))
@@ -92,7 +119,20 @@ def decided(versions: pl.DataFrame, old: pl.DataFrame, edits: pl.DataFrame) -> p
             probability=pl.when(by == "model").then("model_probability"),
         )
         .select(*VERSIONS)
+        .collect()
     )
+
+
+def label_changes(signed: pl.DataFrame) -> pl.DataFrame:
+    """A row for each `category` that a product enters or leaves, with its text and `sign`."""
+    labels = (
+        signed.lazy()
+        .filter(TRAINS)
+        .select("id", "title", "description", "sign", category="categories")
+    )
+    # A label that goes and comes back, as when only a price has changed, is no change.
+    changes = _IS_EXAMPLE | pl.struct(pl.exclude("sign")).is_unique()
+    return labels.explode("category").filter(changes).collect()
 
 
 def new_decisions(gone: pl.DataFrame, added: pl.DataFrame) -> pl.Series:

@@ -142,16 +142,40 @@ def test_writers_at_once_stay_exact(database, sql):
 
 
 def test_awkward_text_is_stored_as_typed(database, sql):
-    texts = ['"', "\\", "\\.", "\\N", "NULL", "a,b|{c}", "tab\tline\nend\r", "%s", "'); --", "=1+1"]
+    texts = [
+        "x^1",
+        '"',
+        "\\",
+        "\\.",
+        "\\N",
+        "NULL",
+        "a,b|{c}",
+        "tab\tline\nend\r",
+        "%s",
+        "'); --",
+        "=1+1",
+    ]
     rows = [(text, f"shoe {text}", text) for text in texts]
-    for _ in range(2):
-        add(database, rows)
+    add(database, rows)
+    sql("SELECT streamer.set_category(%s, %s)", texts[0], texts[0])
+    add(database, [(id, title, ("other", category)) for id, title, category in rows])
+    lists = dict(sql("SELECT product_id, categories[2] FROM streamer.products"))
+    assert lists == {text: text for text in texts} | {texts[0]: None}
+    add(database, rows)
     found = [
         sql("SELECT id, title, category FROM streamer_data.products WHERE id = %s", text)[0]
         for text in texts
     ]
     assert found == rows
     assert stored(sql) == recount(sql, [change(*row) for row in rows])
+
+
+def test_a_change_that_leaves_the_labels_alone_leaves_the_model_alone(database, sql):
+    apply(database, shoe := change("p", "shoe", "A"))
+    before = sql("SELECT changes FROM streamer_data.classifier")
+    apply(database, shoe._replace(offset=1, available=False))
+    assert sql("SELECT available FROM streamer.products") == [(False,)]
+    assert sql("SELECT changes FROM streamer_data.classifier") == before
 
 
 def test_records_reach_the_counts(database, sql):

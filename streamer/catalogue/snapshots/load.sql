@@ -4,7 +4,7 @@ COPY (
     SELECT id, title FROM streamer_data.versions
     WHERE state <> 'outranked' AND feed IS NOT NULL
       AND id IN (SELECT id FROM streamer_data.snapshot_members(ARRAY[%(name)s]))
-) TO STDOUT CSV;
+) TO STDOUT (FORMAT csv, FORCE_QUOTE *);
 
 -- name: elsewhere
 WITH others AS (SELECT DISTINCT name FROM streamer_data.snapshots WHERE name <> %(name)s)
