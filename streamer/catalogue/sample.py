@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from streamer.catalogue import tokens
 from streamer.catalogue.classifier import ClassifierState
 from streamer.catalogue.model.folds import Sample
-from streamer.catalogue.word_counts import CATEGORIES, product_stems
+from streamer.catalogue.word_counts import product_stems
 from streamer.database.connections import Connection
 from streamer.database.frames import frame
 from streamer.database.statements import Statements
@@ -19,12 +19,13 @@ _MOST_TEXT_BYTES = 8 << 20
 # Products times categories.
 _MOST_SCORES = 64_000_000
 _PAGE_COUNTS = 1_000_000
+_CATEGORIES = {"category": pl.String, "id": pl.Int32, "products": pl.Int64, "tokens": pl.Int64}
 _PRODUCTS = {"hash": pl.Int64, "title": pl.String, "description": pl.String, "category": pl.String}
 
 
 def read_sample(connection: Connection, state: ClassifierState) -> Sample:
     """The connection must see one snapshot, and the catalogue must have a product."""
-    categories = frame(SQL.categories(connection), CATEGORIES).with_row_index("label")
+    categories = frame(SQL.categories(connection), _CATEGORIES).with_row_index("label")
     most = min(MOST_PRODUCTS, _MOST_SCORES // categories.height)
     rows = SQL.products(
         connection, share=most / state.products, products=MOST_PRODUCTS, bytes=_MOST_TEXT_BYTES

@@ -19,7 +19,24 @@ _RIVALS = ["scikit-learn==1.9.1", "fasttext-wheel==0.9.2", "river==0.27.0", "PyS
 
 def instacart(folder):
     products = pl.read_csv(folder / "instacart.csv").filter(pl.col("aisle") != "missing")
-    return products.select("title", category="aisle", group="product_id")
+    return _distinct(products.select("title", category="aisle"))
+
+
+def bigbasket(folder):
+    return _distinct(pl.read_csv(folder / "bigbasket.csv.gz"))
+
+
+def flipkart(folder):
+    """Paths are cut to four levels, since the deeper ones mostly name a brand or the product."""
+    levels = pl.col("category").str.split(" > ").list.head(4).list.join(" > ")
+    return _distinct(pl.read_csv(folder / "flipkart.csv.gz").with_columns(levels))
+
+
+def _distinct(products):
+    """The first product of each title, whatever its case and spaces."""
+    title = pl.col("title").str.to_lowercase().str.replace_all(r"\s+", "")
+    kept = products.drop_nulls(["title", "category"]).filter(title.is_first_distinct())
+    return kept.select("title", "category").with_row_index("group")
 
 
 def pricerunner(folder):

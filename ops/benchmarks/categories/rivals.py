@@ -37,11 +37,14 @@ def multinomial_nb(titles, categories, queries):
 
 def linear_svm(titles, categories, queries):
     from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.pipeline import make_pipeline
+    from sklearn.pipeline import make_pipeline, make_union
     from sklearn.svm import LinearSVC
 
-    features = TfidfVectorizer(token_pattern=WORD.pattern, ngram_range=(1, 2), sublinear_tf=True)
-    model = make_pipeline(features, LinearSVC(random_state=0)).fit(titles, categories)
+    features = make_union(
+        TfidfVectorizer(token_pattern=WORD.pattern, ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
+    )
+    model = make_pipeline(features, LinearSVC(C=0.5, random_state=0)).fit(titles, categories)
     return first_three(model.classes_, model.decision_function(queries))
 
 

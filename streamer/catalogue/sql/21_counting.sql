@@ -1,89 +1,156 @@
--- What word_counts.py does for a batch, for the edits, which run in SQL alone. Each element is a
--- product's text in one category, and its sign is 1 or -1. The caller holds the classifier's lock.
+-- Changing the word counts: the steps of word_counts.py, and the same in one function for edits,
+-- which are made in SQL. The caller holds the classifier's lock. The functions' settings keep their
+-- cost from following the size of a table.
+
+-- The lowest, because `classify` keeps an array as long as the highest.
+CREATE OR REPLACE FUNCTION streamer_data.free_category_ids(wanted bigint)
+RETURNS integer[] LANGUAGE sql STABLE
+RETURN ARRAY(
+    SELECT generate_series(1, (SELECT count(*) + wanted FROM streamer_data.categories)::integer) AS id
+    EXCEPT SELECT id FROM streamer_data.categories
+    ORDER BY id LIMIT wanted
+);
+
+-- Adds to categories' totals. Those that it leaves with no product go.
+CREATE OR REPLACE FUNCTION streamer_data.add_to_categories(
+    ids integer[], names text[], more_products bigint[], more_tokens bigint[]
+) RETURNS void LANGUAGE sql AS $$
+    WITH new AS (
+        SELECT n.id, n.name, n.products + coalesce(c.products, 0) AS products,
+               n.tokens + coalesce(c.tokens, 0) AS tokens
+        FROM unnest(ids, names, more_products, more_tokens) n (id, name, products, tokens)
+        LEFT JOIN streamer_data.categories c USING (id)
+    ), emptied AS (
+        DELETE FROM streamer_data.categories
+        WHERE id = ANY (ARRAY(SELECT id FROM new WHERE products = 0))
+    )
+    INSERT INTO streamer_data.categories (id, name, products, tokens)
+    SELECT * FROM new WHERE products <> 0
+    ON CONFLICT (id) DO UPDATE SET products = excluded.products, tokens = excluded.tokens
+$$;
+
+-- One binary value for each column. A common word has thousands of counts, and printing and parsing
+-- them would cost more than all the rest. An array's values start at its 21st byte.
+CREATE OR REPLACE FUNCTION streamer_data.packed_counts(wanted text[])
+RETURNS TABLE (words bytea, places bytea, sizes bytea, ids bytea, counts bytea)
+LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+    SELECT convert_to(coalesce(string_agg(word || '|', ''), ''), 'UTF8'),
+           convert_to(coalesce(string_agg(ctid::text || '|', ''), ''), 'UTF8'),
+           coalesce(string_agg(int4send(cardinality(counts)), ''), ''),
+           coalesce(string_agg(substr(array_send(category_ids), 21), ''), ''),
+           coalesce(string_agg(substr(array_send(counts), 21), ''), '')
+    FROM streamer_data.words WHERE word = ANY (wanted COLLATE "C")
+$$;
+
+CREATE OR REPLACE FUNCTION streamer_data.replace_words(
+    places tid[], products bigint[], entropies double precision[], category_ids text[],
+    counts text[], gone tid[]
+) RETURNS void LANGUAGE sql SET enable_seqscan = off SET jit = off AS $$
+    UPDATE streamer_data.words w SET (products, entropy, category_ids, counts)
+        = (n.products, n.entropy, n.category_ids::integer[], n.counts::integer[])
+    FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5))
+        n (place, products, entropy, category_ids, counts)
+    WHERE w.ctid = n.place;
+    DELETE FROM streamer_data.words WHERE ctid = ANY (gone);
+$$;
+
+CREATE OR REPLACE FUNCTION streamer_data.add_to_spellings(
+    words text[], spellings text[], more_products bigint[]
+) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    unused text[] COLLATE "C";
+BEGIN
+    WITH added AS (
+        INSERT INTO streamer_data.spellings AS s (word, spelling, products)
+        SELECT unnest(words), unnest(spellings), unnest(more_products)
+        ON CONFLICT (word, spelling) DO UPDATE SET products = s.products + excluded.products
+        RETURNING word, products
+    )
+    SELECT array_agg(word) INTO unused FROM added WHERE products = 0;
+    DELETE FROM streamer_data.spellings WHERE word = ANY (unused) AND products = 0;
+END $$;
+
+-- The last step of every change to the counts.
+CREATE OR REPLACE FUNCTION streamer_data.add_to_totals(more_products bigint, more_words bigint)
+RETURNS void LANGUAGE sql AS $$
+    UPDATE streamer_data.classifier SET
+        products = products + more_products,
+        vocabulary = vocabulary + more_words,
+        last_category_id = (SELECT coalesce(max(id), 0) FROM streamer_data.categories),
+        changes = changes + 1
+$$;
+
+-- Adds each product's sign, 1 or -1, to the counts of its category.
 CREATE OR REPLACE FUNCTION streamer_data.count_products(
     titles text[], descriptions text[], categories text[], signs integer[]
 ) RETURNS void LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
-    m streamer_data.classifier;
-    emptied text[];
-    new_words bigint;
+    language text := (SELECT language FROM streamer_data.classifier);
+    names text[] COLLATE "C" := categories;
+    ids integer[];
+    more_words bigint;
+    gone text[] COLLATE "C";
 BEGIN
-    SELECT * INTO m FROM streamer_data.classifier;
-    WITH given AS (
-        SELECT title, description, category COLLATE "C" AS name, sign
-        FROM unnest(titles, descriptions, categories, signs) g (title, description, category, sign)
-    ), named AS (
-        SELECT n.name, c.id, coalesce(c.products, 0) + n.change AS products, c.tokens,
-               row_number() OVER (PARTITION BY c.id ORDER BY n.name) AS place
-        FROM (SELECT name, sum(sign) AS change FROM given GROUP BY 1) n
+    WITH named AS (
+        SELECT name, c.id, count(*) FILTER (WHERE c.id IS NULL) OVER (ORDER BY name) AS new
+        FROM (SELECT DISTINCT unnest(names) AS name) n
         LEFT JOIN streamer_data.categories c USING (name)
-    ), free AS (
-        SELECT id, row_number() OVER (ORDER BY id) AS place FROM (
-            SELECT generate_series(1, m.last_category_id + (SELECT count(*) FROM named)::integer) AS id
-            EXCEPT SELECT id FROM streamer_data.categories
-        ) unused
-    ), numbered AS (
-        SELECT n.name, coalesce(n.id, f.id) AS id, n.products, coalesce(n.tokens, 0) AS tokens
-        FROM named n LEFT JOIN free f ON n.id IS NULL AND f.place = n.place
-    ), changes AS (
-        SELECT t.word COLLATE "C" AS word, c.id, sum(g.sign)::integer AS n
-        FROM given g JOIN numbered c USING (name), LATERAL (
+    )
+    SELECT array_agg(coalesce(id, (SELECT streamer_data.free_category_ids(max(new)) FROM named)[new])
+                     ORDER BY place)
+    INTO ids FROM unnest(names) WITH ORDINALITY p (name, place) JOIN named USING (name);
+    IF ids IS NULL THEN
+        RETURN;
+    END IF;
+
+    WITH held AS (
+        SELECT p.id, p.name, p.sign, ARRAY(
             SELECT DISTINCT unnest(
-                streamer_data.all_tokens(g.title, m.language)
-                || streamer_data.all_tokens(g.description, m.language)
-            ) AS word
-        ) t
-        GROUP BY 1, 2 HAVING sum(g.sign) <> 0
-    ), without_products AS (
-        DELETE FROM streamer_data.categories WHERE id IN (SELECT id FROM numbered WHERE products = 0)
-    ), with_products AS (
-        INSERT INTO streamer_data.categories (products, tokens, id, name)
-        SELECT products, tokens + coalesce(n, 0), id, name
-        FROM numbered LEFT JOIN (SELECT id, sum(n) AS n FROM changes GROUP BY 1) t USING (id)
-        WHERE products <> 0
-        ON CONFLICT (id) DO UPDATE SET products = excluded.products, tokens = excluded.tokens
-    ), merged AS (
-        INSERT INTO streamer_data.words AS w (id, word, products, entropy, category_ids, counts)
-        SELECT coalesce(old.id, m.last_word_id + row_number() OVER (PARTITION BY old.id)), c.word, s.*
-        FROM (SELECT word, array_agg(id) AS ids, array_agg(n) AS ns FROM changes GROUP BY 1) c
-        LEFT JOIN LATERAL (SELECT * FROM streamer_data.words WHERE word = c.word OFFSET 0) old ON true,
-        LATERAL (
-            SELECT coalesce(sum(n), 0), coalesce(ln(sum(n)) - sum(n * ln(n)) / sum(n), 0),
-                   coalesce(array_agg(id ORDER BY id), '{}'), coalesce(array_agg(n ORDER BY id), '{}')
-            FROM (
-                SELECT id, sum(n)::integer AS n
-                FROM unnest(old.category_ids || c.ids, old.counts || c.ns) parts (id, n)
-                GROUP BY id HAVING sum(n) <> 0
-            ) sums
-        ) s
+                streamer_data.all_tokens(title, language)
+                || streamer_data.all_tokens(description, language)
+            ) COLLATE "C"
+        ) AS tokens
+        FROM unnest(titles, descriptions, ids, names, signs) p (title, description, id, name, sign)
+    ), changes AS (
+        SELECT word, id, sum(sign) AS n FROM held, unnest(tokens) word GROUP BY word, id
+    ), before AS (
+        SELECT w.* FROM (SELECT DISTINCT word FROM changes) c,
+             LATERAL (SELECT * FROM streamer_data.words WHERE word = c.word OFFSET 0) w
+    ), sums AS (
+        SELECT word, id, sum(n)::integer AS n
+        FROM (TABLE changes UNION ALL SELECT word, unnest(category_ids), unnest(counts) FROM before) e
+        GROUP BY word, id HAVING sum(n) <> 0
+    ), after AS (
+        INSERT INTO streamer_data.words (word, products, entropy, category_ids, counts)
+        SELECT word, sum(n), ln(sum(n)) - sum(n * ln(n)) / sum(n),
+               array_agg(id ORDER BY id), array_agg(n ORDER BY id)
+        FROM sums GROUP BY word
         ON CONFLICT (word) DO UPDATE SET (products, entropy, category_ids, counts)
             = (excluded.products, excluded.entropy, excluded.category_ids, excluded.counts)
-        RETURNING id, word, products
+        RETURNING word
     )
-    SELECT coalesce(array_agg(word) FILTER (WHERE products = 0), '{}'),
-           count(*) FILTER (WHERE id > m.last_word_id)
-    INTO emptied, new_words FROM merged;
-    DELETE FROM streamer_data.words WHERE word = ANY (emptied);
-    UPDATE streamer_data.classifier SET
-        products = products + (SELECT sum(sign) FROM unnest(signs) sign),
-        vocabulary = vocabulary + new_words - cardinality(emptied),
-        last_word_id = last_word_id + new_words,
-        last_category_id = (SELECT coalesce(max(id), 0) FROM streamer_data.categories),
-        changes = changes + 1;
+    SELECT (SELECT count(*) FROM after) - (SELECT count(*) FROM before),
+           ARRAY(SELECT word FROM before EXCEPT TABLE after),
+           streamer_data.add_to_categories(
+               array_agg(id), array_agg(name), array_agg(products), array_agg(tokens)
+           )
+    INTO more_words, gone
+    FROM (
+        SELECT id, name, sum(sign) AS products, sum(sign * cardinality(tokens)) AS tokens
+        FROM held GROUP BY id, name
+    ) totals;
+    DELETE FROM streamer_data.words WHERE word = ANY (gone);
 
-    WITH added AS (
-        INSERT INTO streamer_data.spellings AS s (products, word, spelling)
-        SELECT sum(sign), word, spelling
-        FROM unnest(titles, descriptions, signs) g (title, description, sign), LATERAL (
-            SELECT DISTINCT spelling,
-                   streamer_data.stem(spelling, streamer_data.dictionary(m.language)) AS word
+    PERFORM streamer_data.add_to_spellings(array_agg(word), array_agg(spelling), array_agg(n))
+    FROM (
+        SELECT streamer_data.stem(spelling, streamer_data.dictionary(language)) AS word, spelling,
+               sum(sign) AS n
+        FROM unnest(titles, descriptions, signs) p (title, description, sign), LATERAL (
+            SELECT DISTINCT spelling COLLATE "C"
             FROM string_to_table(streamer_data.spaced_words(title || ' ' || description), ' ') spelling
-            WHERE spelling <> ''
-        ) t
-        WHERE word <> spelling GROUP BY 2, 3 HAVING sum(sign) <> 0
-        ON CONFLICT (word, spelling) DO UPDATE SET products = s.products + excluded.products
-        RETURNING word, products
-    )
-    SELECT array_agg(word) INTO emptied FROM added WHERE products = 0;
-    DELETE FROM streamer_data.spellings WHERE word = ANY (emptied) AND products = 0;
+        ) s
+        GROUP BY spelling HAVING sum(sign) <> 0
+    ) spelled
+    WHERE word <> spelling OR spelling >= 'a' AND length(spelling) > 2;
+    PERFORM streamer_data.add_to_totals((SELECT sum(sign) FROM unnest(signs) sign), more_words);
 END $$;
