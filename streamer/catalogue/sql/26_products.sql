@@ -19,16 +19,20 @@ COMMENT ON COLUMN streamer.products.expires_at IS 'When it stops being on offer;
 COMMENT ON COLUMN streamer.products.updated_at IS
     'The version''s own time, else its Kafka timestamp, else when a file first brought it.';
 
+-- Each part is sorted by itself, so that the first rows come without reading the others.
 CREATE OR REPLACE VIEW streamer.review_queue AS
-SELECT id AS product_id, title, NULL::text COLLATE "C" AS category, suggestions, probability,
-       'unsure' AS reason
-FROM streamer_data.waiting_offers WHERE round > 0
-UNION ALL
-SELECT p.id, p.title, s.category COLLATE "C", s.suggestions COLLATE "C", s.probability, 'suspect'
-FROM streamer_data.suspect_labels s, LATERAL (
-    SELECT * FROM streamer_data.catalogue WHERE id = s.product_id COLLATE "C" OFFSET 0
-) p
-WHERE p.decided_by = 'feed' AND p.title = s.title AND s.category COLLATE "C" = ANY (p.categories)
+(
+    SELECT id AS product_id, title, NULL::text COLLATE "C" AS category, suggestions, probability,
+           'unsure' AS reason
+    FROM streamer_data.waiting_offers WHERE probability IS NOT NULL ORDER BY probability DESC
+) UNION ALL (
+    SELECT p.id, p.title, s.category COLLATE "C", s.suggestions COLLATE "C", s.probability, 'suspect'
+    FROM (TABLE streamer_data.suspect_labels ORDER BY probability DESC) s, LATERAL (
+        SELECT * FROM streamer_data.catalogue WHERE id = s.product_id COLLATE "C" OFFSET 0
+    ) p
+    WHERE p.decided_by = 'feed' AND p.title = s.title AND s.category COLLATE "C" = ANY (p.categories)
+    ORDER BY s.probability DESC
+)
 ORDER BY probability DESC;
 
 COMMENT ON VIEW streamer.review_queue IS

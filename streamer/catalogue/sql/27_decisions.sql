@@ -1,9 +1,11 @@
 -- What follows a change of who decides a product's category. The caller holds the classifier's
--- lock, so messages are numbered in the order of their commits.
+-- lock, so messages are numbered in the order of their commits. A plan that was kept from when the
+-- tables were small could read all of them, so each call is planned anew.
 
 -- An offer keeps its place and its suggestions for as long as its title stays the same.
 CREATE OR REPLACE FUNCTION streamer_data.queue_offers(ids text[])
-RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
+RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 BEGIN
     DELETE FROM streamer_data.waiting_offers w
     WHERE id = ANY (ids COLLATE "C") AND NOT EXISTS (
@@ -18,7 +20,8 @@ END $$;
 
 -- Writes a message with each product's present state, if `assignments_topic` is set.
 CREATE OR REPLACE FUNCTION streamer_data.announce(ids text[])
-RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
+RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 BEGIN
     IF (SELECT assignments_topic IS NULL FROM streamer_data.classifier) THEN
         RETURN;

@@ -6,7 +6,7 @@
 -- is `eager` takes no rest, and waits its turn where others give way.
 CREATE OR REPLACE FUNCTION streamer_data.place_offers(
     most integer, eager boolean, OUT new_offers integer, OUT retried integer
-) LANGUAGE plpgsql SET jit = off AS $$
+) LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
     started timestamptz := clock_timestamp();
     state streamer_data.placing;
@@ -73,7 +73,7 @@ END $$;
 -- An offer that has changed since its try is left alone.
 CREATE OR REPLACE FUNCTION streamer_data.store_tries(tries streamer_data.offer_tries[], this_round bigint)
 RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET enable_mergejoin = off
-SET enable_hashjoin = off AS $$
+SET enable_hashjoin = off SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 DECLARE
     placed text[];
 BEGIN

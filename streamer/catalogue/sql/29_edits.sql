@@ -44,7 +44,8 @@ END $$;
 -- Stores a person's decision: the categories `chosen`, or that the product is `deleted`. With
 -- neither, the product goes back to its feed. versions.py applies the same to later versions.
 CREATE OR REPLACE FUNCTION streamer_data.decide(product_id text, chosen text[], deleted boolean)
-RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 DECLARE
     wanted text COLLATE "C" := product_id;
     labels streamer_data.label[];
@@ -164,12 +165,17 @@ BEGIN
     FROM streamer_data.catalogue, unnest(categories) name
     WHERE merging <> '{}' AND categories && merging AND decided_by IN ('feed', 'person');
 
-    WITH affected AS (
+    WITH affected AS MATERIALIZED (
         SELECT place, categories && merging AS merges,
                streamer_data.all_moved(categories, source, target, parting) AS names,
                categories AS old_names
-        FROM streamer_data.versions
-        WHERE streamer_data.in_category(categories || feed, source, parting)
+        FROM (
+            SELECT ctid AS place, streamer_data.listed(category, more_categories) AS categories
+            FROM streamer_data.products
+            WHERE streamer_data.is_under(category, source, parting)
+               OR (more_categories <> '{}' OR feed_categories <> '{}')
+                  AND streamer_data.in_category(more_categories || feed_categories, source, parting)
+        ) named
     ), updated AS (
         UPDATE streamer_data.products p
         SET category = a.names[1], more_categories = a.names[2:],

@@ -2,14 +2,21 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from streamer.pipeline.decode.documents import BadValueError
 from streamer.pipeline.decode.values import as_id, as_text
-from streamer.records import MAX_PRODUCT_CATEGORIES, NEXT_LEVEL
+from streamer.records import MAX_ID_BYTES, MAX_PRODUCT_CATEGORIES, NEXT_LEVEL
 
 
 def as_categories(value: object, split_at: str | None = None) -> tuple[str, ...]:
     """One name, a list of names, or a text that `split_at` parts into names."""
+    # A catalogue has few distinct categories. Only texts are remembered, since true equals 1.
+    is_short_text = isinstance(value, str) and len(value) <= MAX_ID_BYTES
+    return (_remembered if is_short_text else _read)(value, split_at)
+
+
+def _read(value: object, split_at: str | None) -> tuple[str, ...]:
     parts = value if isinstance(value, tuple) else (value,)
     if split_at:
         parts = tuple(name for text in _names(parts) for name in split_names(text, split_at))
@@ -17,6 +24,9 @@ def as_categories(value: object, split_at: str | None = None) -> tuple[str, ...]
     if len(names) > MAX_PRODUCT_CATEGORIES:
         raise BadValueError(f"has more categories than the limit of {MAX_PRODUCT_CATEGORIES}")
     return names
+
+
+_remembered = lru_cache(20_000)(_read)
 
 
 def as_path(values: object) -> tuple[str, ...]:
