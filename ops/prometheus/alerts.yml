@@ -81,3 +81,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'The serving AUC is {{ $value | printf "%.3f" }} below its usual level.'
+
+      # Some offers always wait for a person. Most of them waiting means that the model cannot cope.
+      - alert: StreamerOffersWaiting
+        expr: streamer_offers_waiting >= 100 and streamer_offers_waiting > streamer_offers_placed
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} offers have no category. `streamer review` goes through them."

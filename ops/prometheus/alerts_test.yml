@@ -131,3 +131,20 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, check: categories}
             exp_annotations: {summary: The categories check has not passed for 30 minutes.}
+
+  - name: Most offers wait, beside a catalogue where few do and one that is small
+    interval: 1m
+    input_series:
+      - {series: 'streamer_offers_waiting{job="most"}', values: 500x70}
+      - {series: 'streamer_offers_placed{job="most"}', values: 100x70}
+      - {series: 'streamer_offers_waiting{job="few"}', values: 500x70}
+      - {series: 'streamer_offers_placed{job="few"}', values: 9000x70}
+      - {series: 'streamer_offers_waiting{job="small"}', values: 5x70}
+      - {series: 'streamer_offers_placed{job="small"}', values: 0x70}
+    alert_rule_test:
+      - {alertname: StreamerOffersWaiting, eval_time: 30m, exp_alerts: []}
+      - alertname: StreamerOffersWaiting
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: most}
+            exp_annotations: {summary: 500 offers have no category. `streamer review` goes through them.}

@@ -54,6 +54,8 @@ STREAM_METRICS = [
     Spec("model_serving", "models", "serving", "1 for the model that serves."),
     Spec("category_top1_ratio", "category_evaluation", "top1", "The latest top-1 accuracy."),
     Spec("category_top3_ratio", "category_evaluation", "top3", "The latest top-3 accuracy."),
+    Spec("offers_placed", "offers", "placed", "Offers that the model has given a category."),
+    Spec("offers_waiting", "offers", "waiting", "Offers with no category yet."),
 ]
 PROCESS_METRICS = [
     Spec("service_healthy", "verdict", "healthy", "1 if all its processes are running."),

@@ -28,6 +28,9 @@ FROM streamer.totals t, streamer.category_model m, (
     FROM streamer.source_totals
 ) AS s;
 
+-- name: offers
+SELECT * FROM streamer.product_totals;
+
 -- name: cardinalities
 SELECT * FROM streamer.census;
 

@@ -17,6 +17,7 @@ def read_status(views: Overview, most_reasons: int = 10) -> Status:
         "healthy": all(check["state"] != "failing" for check in checks),
         "checks": checks,
         "totals": views.row("totals"),
+        "offers": views.row("offers"),
         "sources": views.rows("sources"),
         "partitions": views.rows("partitions"),
         "reject_reasons": views.rows("reject_reasons", most=most_reasons),

@@ -5,8 +5,10 @@ from itertools import product
 
 from psycopg2.extensions import adapt
 
+from streamer.catalogue.offers.placing import place_all
 from tests.support.counts import Feed, click
 
+COLOURS = ("red", "blue", "green", "black", "white", "pink", "grey", "brown", "gold", "plain")
 _CYCLES = """
 WITH runs AS (
     INSERT INTO streamer_data.runs (command, state, finished_at, protocol, serving, note)
@@ -50,11 +52,17 @@ def add_everything(database, sql):
         [*(click(f"u{n % 9}", f"p{n % 20}", n % 7 < 2, slot=n % 3) for n in range(90)), b"?"]
     )
     set_end(sql, feed, feed.offset)
-    products = [
-        {"id": f"p{n}", "title": f"{colour} {kind}", "category": kind}
-        for n, (colour, kind) in enumerate(product(("red", "blue", "green"), ("hat", "mug")))
-    ]
-    Feed(database, "products", "products").write(products)
+    catalogue = Feed(database, "products", "products")
+    catalogue.write(
+        [
+            {"id": f"p{n}", "title": f"{colour} {kind}", "category": kind}
+            for n, (colour, kind) in enumerate(product(COLOURS, ("hat", "mug")))
+        ]
+    )
+    offers = [{"id": "o1", "title": "hat hat hat"}, {"id": "o2", "title": "zebra"}]
+    catalogue.write(offers)
+    place_all(database)
+    set_end(sql, catalogue, catalogue.offset)
     add_process(sql, "consumer")
     sample(sql)
     add_cycles(sql, 30, apart="2 h")

@@ -26,6 +26,7 @@ SECTIONS = {
     "Traffic": "#context table",
     "Click models": "#calibration-chart canvas",
     "Categories": "#weakest table",
+    "Offers": "#review table",
     "Try it": "#recommended table",
 }
 # Fills in Firefox's own dialog each time that it opens, which WebDriver has no command for.

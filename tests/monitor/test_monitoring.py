@@ -11,9 +11,8 @@ import yaml
 
 from streamer.monitor.metrics import PROCESS_METRICS, STREAM_METRICS
 from tests.monitor.npm import node_modules
-from tests.monitor.scenes import add_cycles, sample
+from tests.monitor.scenes import add_everything
 from tests.monitor.web import get
-from tests.support.counts import Feed, click
 from tests.support.postgres import query
 from tests.support.servers import need_program
 
@@ -57,8 +56,7 @@ def test_each_alert_fires_when_it_should_and_not_before():
 
 
 def test_the_metrics_follow_prometheus_conventions(database, serve, sql):
-    Feed(database).write([click()])
-    add_cycles(sql, 2)
+    add_everything(database, sql)
     promtool("check", "metrics", text=get(serve(), "/metrics").text)
 
 
@@ -71,10 +69,7 @@ def test_alerts_use_real_metrics_and_the_manual_lists_both():
 
 
 def test_each_grafana_panel_gets_rows_as_the_read_only_role(database, reader_url, sql):
-    Feed(database).write([click(), b"junk"])
-    sample(sql)
-    add_cycles(sql, 3)
-    sql("INSERT INTO streamer_data.category_metrics VALUES (3, 'Shoes', 10, 1, 1, 1, 1, 1)")
+    add_everything(database, sql)
     [source] = yaml.safe_load((GRAFANA / "datasources" / "streamer.yml").read_text())["datasources"]
     panels = json.loads((GRAFANA / "dashboards" / "streamer.json").read_text())["panels"]
     assert panels

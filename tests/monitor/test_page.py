@@ -94,7 +94,7 @@ def test_the_headline_names_records_that_do_not_count(database, serve, sql, visi
     page = visit(serve())
     expect(page.locator("#headline")).to_have_text("Check what is being counted")
     expect(page.locator("#lede")).to_contain_text("their users are forgotten")
-    expect(page.locator("#checks li")).to_have_count(8)
+    expect(page.locator("#checks li")).to_have_count(len(sql("TABLE streamer.health")))
 
 
 def test_markup_from_events_stays_text(database, serve, sql, visit):
@@ -282,7 +282,7 @@ def test_cut_lists_say_how_much_is_left_out_and_show_it(database, serve, sql, vi
         " SELECT 1, 'tested ' || n, n, 1, 1, n / 20.0, 1, 1 FROM generate_series(1, 15) n"
     )
     page = visit(serve(), "#ingest")
-    expect(page.locator("#rejects")).to_contain_text("19 others are in reject_reasons.")
+    expect(page.locator("#rejects")).to_contain_text("The view reject_reasons has 19 more.")
     for card, rows in (("lag", 9), ("rejects", 200), ("weakest", 15)):
         go(page, "Categories" if card == "weakest" else "Ingest")
         page.locator(f"#{card}").get_by_role("button", name=f"Show {rows - 8} more").click()

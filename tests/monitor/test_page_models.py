@@ -96,7 +96,7 @@ def test_a_pinned_model_has_its_own_figures_or_is_said_to_be_waiting(command, se
     page = visit(serve(), "#clicks")
     heading, tile = page.locator("#serving .figure"), page.locator(".tile", has_text="Click model")
     expect(heading.locator(".badge")).to_have_text("factors is pinned, from the next cycle")
-    expect(tile).to_contain_text("AUC 0.760, 0.000 on its usual; factors is pinned, from the next")
+    expect(tile).to_contain_text("AUC 0.760, usually 0.760; factors is pinned, from the next")
     assert "smoothed (factors is pinned, from the next cycle)" in command("status").stdout
 
     sql("INSERT INTO streamer_data.held_back_models VALUES ('factors', 'worse', 'Bad.', false)")
@@ -107,7 +107,7 @@ def test_a_pinned_model_has_its_own_figures_or_is_said_to_be_waiting(command, se
     sql("UPDATE streamer_data.serving SET model = 'plsa', pinned = 'plsa'")
     refresh(page)
     expect(heading.locator(".badge")).to_have_text("pinned")
-    expect(tile).to_contain_text("plsa● steadyAUC 0.800, 0.000 on its usual")
+    expect(tile).to_contain_text("plsa● steadyAUC 0.800, usually 0.800")
 
 
 def test_baselines_and_the_serving_row_are_marked_and_intervals_have_a_scale(serve, sql, visit):

@@ -56,15 +56,17 @@ def dashboard_app(
         Route("/api/health", lambda _: as_json(health() | {"kafka_servers": kafka_servers})),
         *(
             Route(f"/api/{part.__name__}", section(part))
-            for part in (sections.traffic, sections.examples)
+            for part in (sections.traffic, sections.offers, sections.examples)
         ),
         *(
             Route(f"/api/{part.__name__}/{span}", section(part, span))
             for part in (sections.clicks, sections.categories)
             for span in sections.SPANS
         ),
-        Route("/api/classify", _question(partial(read, sections.classify), "q")),
-        Route("/api/recommend", _question(partial(read, sections.recommend), "q")),
+        *(
+            Route(f"/api/{part.__name__}", _question(partial(read, part), "q"))
+            for part in (sections.classify, sections.match, sections.recommend)
+        ),
         Mount("/", StaticFiles(packages=[("streamer.monitor.dashboard", "static")], html=True)),
     ]
     return Starlette(routes=routes, middleware=[Middleware(GZipMiddleware, compresslevel=1)])

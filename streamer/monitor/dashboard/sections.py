@@ -47,6 +47,10 @@ def categories(views: Overview, span: str) -> Status:
     }
 
 
+def offers(views: Overview) -> Status:
+    return {"totals": views.row("offers"), "queue": views.rows("review_queue", most=_MOST)}
+
+
 def examples(views: Overview) -> Status:
     return {"users": views.rows("some_users")}
 
@@ -55,7 +59,12 @@ def classify(views: Overview, title: str) -> Status:
     return {
         "categories": views.rows("classified", title=title),
         "evidence": views.rows("evidence", title=title),
+        "best": views.row("best_category", title=title),
     }
+
+
+def match(views: Overview, title: str) -> Status:
+    return {"products": views.rows("same_product", title=title)}
 
 
 def recommend(views: Overview, user_id: str) -> Status:

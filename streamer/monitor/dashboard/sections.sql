@@ -78,6 +78,16 @@ ORDER BY test_products < 5, f1, category LIMIT %(most)s;
 SELECT category, predicted, products, share FROM streamer.category_confusions
 WHERE run_id = %(run_id)s ORDER BY products DESC, category, predicted;
 
+-- name: review_queue
+SELECT *, (SELECT count(*) FROM streamer.review_queue) AS total
+FROM streamer.review_queue LIMIT %(most)s;
+
+-- name: best_category
+SELECT category, probability FROM streamer.best_category(%(title)s);
+
+-- name: same_product
+SELECT product_id AS item_id, title, probability FROM streamer.same_product(%(title)s, 5);
+
 -- name: classified
 SELECT category, probability FROM streamer.classify(%(title)s);
 

@@ -9,7 +9,8 @@ FROM (
     -- A partition with an obstacle is judged by that alone.
     SELECT sum(lag) AS readable, bool_or(stale) AS stale,
            make_interval(secs => max(wait_seconds)) AS wait,
-           now() - min(lag_checked_at) AS unchecked,
+           CASE WHEN every(lag_checked_at IS NOT NULL) THEN now() - min(lag_checked_at) END
+               AS unchecked,
            min(format('`%s` partition %s', source, partition)) FILTER (
                WHERE wait_seconds > 60
                  AND greatest(updated_at, streamer_data.back_since()) < now() - interval '60 s'

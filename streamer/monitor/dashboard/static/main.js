@@ -5,6 +5,7 @@ import { showClicks } from "./clicks.js";
 import { age, byId, el, fill, inState, prose } from "./dom.js";
 import { showHealth } from "./health.js";
 import { showIngest } from "./ingest.js";
+import { showOffers } from "./offers.js";
 import { Part } from "./part.js";
 import { followAddress, place } from "./place.js";
 import { showSummary, showVerdict } from "./summary.js";
@@ -37,6 +38,7 @@ const PARTS = {
   traffic: [part(() => "traffic", showTraffic)],
   clicks: [clicks],
   categories: [categories],
+  offers: [part(() => "offers", showOffers)],
   try: questions,
 };
 

@@ -1,7 +1,7 @@
 // The top of the page: whether events flow, and how good what serves is.
 
 import { age, badge, byId, el, figure, fill, inState, prose } from "./dom.js";
-import { compact, counted, duration, rate, score, share, signed, whole } from "./format.js";
+import { compact, counted, duration, rate, score, share, whole } from "./format.js";
 
 const OUTCOMES = ["counted", "rejected", "filtered", "duplicates", "forgotten"];
 const READING_SECONDS = 5;
@@ -138,7 +138,7 @@ function servingTile({ serving, totals }, clock) {
     return tile("Click model", null, figure("–"), "No interactions yet");
   const pin = pendingPin(serving);
   const [state, arrow] = TRENDS[serving.trend] ?? [];
-  const change = serving.trend && `, ${signed(serving.auc - serving.usual_auc, 3)} on its usual`;
+  const change = serving.trend && `, usually ${score(serving.usual_auc)}`;
   return tile(
     "Click model",
     age(clock, serving.age_seconds, serving.stale),
@@ -147,11 +147,15 @@ function servingTile({ serving, totals }, clock) {
   );
 }
 
-function categoryTile({ totals, category_evaluation: latest }, clock) {
+function categoryTile({ totals, offers, category_evaluation: latest }, clock) {
+  const waiting = offers.waiting > 0 && `; ${counted(offers.waiting, "offer")} waiting`;
   return tile(
     "Categories",
     age(clock, latest?.age_seconds, latest?.stale),
     figure(share(latest?.top3), latest?.top3 != null && "top-3"),
-    `${counted(totals.products, "product")} in ${counted(totals.categories, "category", "categories")}`,
+    [
+      `${counted(totals.products, "product")} in ${counted(totals.categories, "category", "categories")}`,
+      waiting,
+    ],
   );
 }

@@ -23,8 +23,7 @@ export function fold(key, rows, { few = FEW, total = rows[0]?.total, view } = {}
   const button =
     folded > 0 && el("button.link", open ? "Show fewer" : `Show ${whole(folded)} more`);
   if (button) button.dataset.list = key;
-  const amount = Number.isFinite(unsent) ? whole(unsent) : "Any";
-  const rest = unsent > 0 && el("span", prose(`${amount} others are in \`${view}\`.`));
+  const rest = unsent > 0 && el("span", prose(`The view \`${view}\` has ${whole(unsent)} more.`));
   return [open ? rows : rows.slice(0, few), Boolean(button || rest) && el("p.more", button, rest)];
 }
 

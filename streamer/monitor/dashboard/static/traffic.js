@@ -52,7 +52,7 @@ function context({ contexts }) {
     const cells = (row) => [
       name(row.value),
       whole(row.events),
-      scale.bar(ends(row)),
+      [scale.bar(ends(row)), el("p.muted.ends", ends(row).map(chance).join("–"))],
       chance(row.probability),
     ];
     const options = { few: 5, view: "context_rates" };

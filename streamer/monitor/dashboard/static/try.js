@@ -2,6 +2,7 @@
 
 import { badge, bar, byId, el, empty, fill, item, name, note } from "./dom.js";
 import { chance, counted, share, signed, whole } from "./format.js";
+import { NO_PRODUCTS } from "./offers.js";
 import { Part } from "./part.js";
 import { fold, table } from "./tables.js";
 import { NO_INTERACTIONS } from "./traffic.js";
@@ -19,6 +20,9 @@ export const questions = [
   }),
   question("classify", { q: "title" }, "classified", classified, {
     hint: "Its likeliest categories show here, with the words that decided them.",
+  }),
+  question("match", { q: "offer" }, "matched", matched, {
+    hint: "The stored products that are likeliest to be the same one show here.",
   }),
 ];
 
@@ -61,9 +65,11 @@ function showExamples({ users }) {
   );
 }
 
-function classified({ categories, evidence }) {
-  if (!categories.length)
-    return empty("No product is counted. Send some with `streamer send products FILE`.");
+function classified({ categories, evidence, best }) {
+  if (!categories.length) return empty(NO_PRODUCTS);
+  const verdict = best
+    ? [el("b", name(best.category)), " is right at least 90% of the time."]
+    : "No category is right 90% of the time for such a title.";
   const rows = categories.map(({ category, probability }) => [
     [name(category), words(category, evidence)],
     bar(probability),
@@ -72,7 +78,7 @@ function classified({ categories, evidence }) {
   const caption = evidence.length
     ? "Word stems that speak for (+) and against (−) each category."
     : "No product holds any of these words, so these are the commonest categories.";
-  return [note(caption), table(["Category", "", "Probability"], rows)];
+  return [el("p", verdict), table(["Category", "", "Probability"], rows), note(caption)];
 }
 
 function words(category, evidence) {
@@ -87,6 +93,12 @@ function words(category, evidence) {
     ]),
   );
   return [el("div.words", badges), more];
+}
+
+function matched({ products }) {
+  if (!products.length) return empty("No stored product resembles this title.");
+  const cells = (row) => [item(row), bar(row.probability), share(row.probability)];
+  return table(["Product", "", "The same"], products.map(cells));
 }
 
 function recommended({ user, items }) {

@@ -1,0 +1,62 @@
+"""Traffic, lists, offers and Try it show what their views and functions give."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.monitor.browser import refresh
+from tests.monitor.scenes import add_everything
+from tests.monitor.web import get
+from tests.support.counts import Feed, click
+
+pytestmark = pytest.mark.system
+
+
+def cells(page, card, column):
+    return page.locator(f"#{card} tbody td:nth-child({column})")
+
+
+def test_context_rates_come_with_their_intervals(database, serve, visit):
+    events = [click(f"u{n}", clicked=n < 10, variant="a") for n in range(100)]
+    events += [click(f"u{n}", clicked=n < 10, variant="b") for n in range(50)]
+    Feed(database, context={"variant": "variant"}).write(events)
+    page = visit(serve(), "#context")
+    # Wilson's intervals for 10 of 100, and 10 of 50.
+    expect(page.locator("#context tbody tr")).to_have_text(
+        ["a1005.52%–17.4%10.0%", "b5011.2%–33.0%20.0%"]
+    )
+    expect(page.locator("#context .scale span")).to_have_text(["5.52%", "33.0%"])
+
+
+def test_offers_are_counted_and_the_queue_follows_a_decision(database, serve, sql, visit):
+    add_everything(database, sql)
+    [(placed, waiting)] = sql(
+        "SELECT count(*) FILTER (WHERE decided_by = 'model'), count(*) - count(decided_by)"
+        " FROM streamer.products"
+    )
+    port = serve()
+    page = visit(port, "#offers")
+    expect(page.locator("#placed .figure")).to_have_text(f"{placed}placed, and {waiting} waiting")
+    expect(page.locator("#review tr", has_text="zebra o2")).to_contain_text("unsure")
+    expect(page.locator("#review")).to_contain_text("streamer review")
+    metrics = get(port, "/metrics").metrics()
+    assert (metrics["streamer_offers_placed"], metrics["streamer_offers_waiting"]) == (
+        placed,
+        waiting,
+    )
+
+    sql("SELECT streamer.set_category('o2', 'hat')")
+    refresh(page)
+    expect(page.locator("#placed tr", has_text="A person")).to_have_text("A person1")
+    expect(page.locator("#review")).not_to_contain_text("zebra")
+
+
+def test_try_it_gives_what_sql_gives_with_titles(database, serve, sql, visit):
+    add_everything(database, sql)
+    page = visit(serve(), "#try")
+    page.get_by_label("Find the same product").fill("Green Mug")
+    expect(cells(page, "matched", 1).first).to_have_text("green mug p5")
+    [(probability,)] = sql("SELECT probability FROM streamer.same_product('Green Mug', 1)")
+    expect(cells(page, "matched", 3).first).to_have_text(f"{probability:.1%}")
+
+    page.get_by_label("Classify a title").fill("zebra")
+    expect(page.locator("#classified")).to_contain_text("No category is right 90% of the time")
