@@ -6,7 +6,8 @@ SELECT language, tokeniser, concat_ws(' ',
     (SELECT encode(sha256(convert_to(string_agg(prosrc, '' ORDER BY proname), 'UTF8')), 'hex')
      FROM pg_catalog.pg_proc
      WHERE pronamespace = 'streamer_data'::regnamespace
-       AND proname IN ('fold', 'spaced_words', 'stem', 'all_tokens', 'search_key', 'title_keys'))
+       AND proname IN ('fold', 'spaced_words', 'stem', 'all_tokens',
+                       'spell_plus', 'search_key', 'title_keys'))
 ) AS current_tokeniser
 FROM streamer_data.classifier FOR UPDATE;
 

@@ -28,7 +28,7 @@ def _some(draw, words, share):
 
 def _accessory(draw, brands, model):
     name = f"{draw.choice(brands)} {draw.choice(['Case', 'Battery', 'Filter', 'Wall Mount'])}"
-    return [f"{name} for {model}", f"{name} {draw.choice(_COLOURS)} for {model}"]
+    return [f"{name} for {model}", f"{name} for {model} {draw.choice(_COLOURS)}"]
 
 
 def coded(families, seed):
@@ -36,6 +36,9 @@ def coded(families, seed):
     draw = random.Random(seed)
     brands = [_word(draw) for _ in range(40)]
     kinds = [[_word(draw) for _ in range(14)] for _ in range(60)]
+    # A standard such as 1080p looks like a model code, and many products of one kind have it.
+    for kind in kinds[::2]:
+        kind[2:5] = [f"{draw.randint(100, 2000)}{_letters(draw, 1, 2)}"] * 3
     common = [_word(draw) for _ in range(40)]
     products = []
     for _ in range(families):
@@ -60,6 +63,7 @@ def coded(families, seed):
                     written = draw.choice(["", "-", "-", " "]).join(filter(None, parts))
                     theirs.insert(draw.choice([1, 1, 2, len(theirs)]), written)
                 theirs += _some(draw, [f"- {draw.randrange(10**4)}B{draw.randrange(999):03}"], 0.15)
+                theirs = theirs if draw.random() < 0.94 else [brand, *kind[:2]]
                 ours = ours if draw.random() < 0.93 else ours[:-2]
                 products.append([" ".join(ours), " ".join(theirs)])
         products += _some(draw, [_accessory(draw, brands, f"{brand} {''.join(code)}")], 0.1)

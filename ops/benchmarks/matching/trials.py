@@ -3,12 +3,16 @@
 import csv
 import random
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import polars as pl
 
+from ops.benchmarks.categories import catalogues
+from ops.benchmarks.databases import scratch_database
 from ops.benchmarks.matching import generated
+from tests.support.postgres import query
 
 # The weights are fitted on these categories of PriceRunner, and never on the other five.
 FITTED = {"Mobile Phones", "CPUs", "Fridge Freezers", "Dishwashers", "Microwaves"}
@@ -50,11 +54,17 @@ def _names(wanted):
 
 
 def _offers(wanted):
-    """A product is stored once for each of its offers but one, which is asked."""
+    """A product is stored once for each of its offers but one, which is asked.
+
+    Titles that repeat are left out, since many of those stand in several clusters.
+    """
 
     def trial(folder, seed):
         draw = random.Random(seed)
-        mixed = [draw.sample(some, len(some)) for _, some in _clusters(folder, wanted)]
+        clusters = [some for _, some in _clusters(folder, wanted)]
+        times = Counter(title for some in clusters for title in some)
+        clusters = [[title for title in some if times[title] == 1] for some in clusters]
+        mixed = [draw.sample(some, len(some)) for some in clusters]
         return _halved([(some[1:], some[:1]) for some in mixed if len(some) > 1], seed)
 
     return trial
@@ -82,9 +92,19 @@ TRIALS = {
     "offers-others": _offers(lambda category: category not in FITTED),
     "coded": _generated(generated.coded, 700),
     "named": _generated(generated.named, 300),
-    "coded-small": _generated(generated.coded, 30),
+    "coded-small": _generated(generated.coded, 40),
     "named-small": _generated(generated.named, 10),
     "bigbasket": _reworded("bigbasket.csv.gz"),
     "flipkart": _reworded("flipkart.csv.gz"),
     "instacart": _reworded("instacart.csv"),
 }
+
+
+@contextmanager
+def stored(trial):
+    """The URL of a database that holds the trial's catalogue. A product's id is its row."""
+    with scratch_database() as (url, database):
+        titles = [title for title, _ in trial.stored]
+        catalogues.train(database, pl.DataFrame({"title": titles, "category": "any"}))
+        query(url, "VACUUM ANALYZE")
+        yield url

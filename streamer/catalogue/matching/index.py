@@ -14,7 +14,8 @@ SQL = Statements(__file__)
 
 # The tokens of a text take some forty times its size.
 _SLICE_BYTES = 4 << 20
-# As in the SQL function title_keys.
+# As in the SQL functions spell_plus and title_keys.
+_PLUS = "([0-9a-zA-Z])[+＋]([^+＋0-9a-zA-Z]|$)"
 _NOT_A_KEY = r"[$]|^[^0-9]+ [^0-9]+$"
 
 
@@ -35,7 +36,8 @@ def clear_index(connection: Connection) -> None:
 
 
 def _index(connection: Connection, titles: pl.DataFrame, language: str) -> pl.Series:
-    found = tokens.tokens(tokens.stems(connection, titles["title"], language))
+    spelled = titles["title"].str.replace_all(_PLUS, "$1 plus $2")
+    found = tokens.tokens(tokens.stems(connection, spelled, language))
     found = found.select("text", "word").filter(~pl.col("word").str.contains(_NOT_A_KEY))
     words = found.select(pl.col("word").unique())
     hashed = SQL.keys(connection, words=words["word"].str.join("|").item()).scalar_one() or ""

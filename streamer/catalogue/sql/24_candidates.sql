@@ -9,6 +9,14 @@
 -- A key weighs ln(1 + all titles / titles that hold it) ^ 3 / (8 + its place in the query):
 -- rare keys say most, and titles start with the make and the model.
 
+-- Tokens drop punctuation, and `S8+` is not `S8`.
+CREATE OR REPLACE FUNCTION streamer_data.spell_plus(title text)
+RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT regexp_replace(
+        title COLLATE "C", '([0-9a-zA-Z])[+＋]([^+＋0-9a-zA-Z]|$)', E'\\1 plus \\2', 'g'
+    )
+$$;
+
 CREATE OR REPLACE FUNCTION streamer_data.search_key(token text)
 RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT hashtext(token COLLATE "C") & 2147483647
@@ -42,7 +50,10 @@ BEGIN
         SELECT key, titles, sum(titles) OVER (ORDER BY titles, place) <= reach AS rare, ln(
             1 + (SELECT titles FROM streamer_data.searchable) / greatest(titles, 1)
         ) ^ 3 / (8 + place) AS weight
-        FROM (SELECT * FROM streamer_data.title_keys(streamer.tokens(query)) OFFSET 0) keys
+        FROM (
+            SELECT * FROM streamer_data.title_keys(streamer.tokens(streamer_data.spell_plus(query)))
+            OFFSET 0
+        ) keys
     ), together AS (
         SELECT keys[:size] AS keys
         FROM (
