@@ -66,7 +66,7 @@ def reference(database: Database) -> str:
     for file in definition_files():
         source = file.read_text(encoding="utf-8")
         names = re.findall(r"COMMENT ON (?:VIEW|FUNCTION) streamer\.(\w+)", source)
-        topics[_TOPICS.get(file.name[0], _OTHER_TOPIC)] += names
+        topics[_TOPICS.get(file.name[0], _OTHER_TOPIC)] += dict.fromkeys(names)
     parts = [_INTRODUCTION, "| Topic | Views and functions |\n|---|---|"]
     for topic, names in topics.items():
         parts.append(f"| {topic} | {', '.join(f'[`{name}`](#{name})' for name in names)} |")
@@ -85,9 +85,12 @@ def _views(database: Database) -> Iterator[tuple[str, str]]:
 
 
 def _functions(database: Database) -> Iterator[tuple[str, str]]:
-    for name, comment, arguments, result in run_query(database, _FUNCTIONS)[1]:
-        signature = _short(f"streamer.{name}({arguments})\n  RETURNS {result}")
-        yield name, f"```sql\n{signature}\n```\n\n{_required(comment, name)}"
+    for name, rows in groupby(run_query(database, _FUNCTIONS)[1], lambda row: row[0]):
+        forms = []
+        for _, comment, arguments, result in rows:
+            signature = _short(f"streamer.{name}({arguments})\n  RETURNS {result}")
+            forms.append(f"```sql\n{signature}\n```\n\n{_required(comment, name)}")
+        yield name, "\n\n".join(forms)
 
 
 def _required(comment: str | None, name: str) -> str:

@@ -45,6 +45,17 @@ def test_monday_tuesday_monday_and_back_again(snapshot, command, sql):
         assert catalogue(sql) == as_products(left)
 
 
+def test_unloading_an_earlier_snapshot_brings_back_nothing_that_the_last_lacks(
+    snapshot, command, sql
+):
+    wednesday = TUESDAY[:-1]
+    for file, rows in {"monday.csv": MONDAY, "tuesday.csv": TUESDAY, "last.csv": wednesday}.items():
+        snapshot(file, rows)
+    for file, left in ("tuesday.csv", wednesday), ("last.csv", MONDAY):
+        command("unload", file)
+        assert catalogue(sql) == as_products(left)
+
+
 @pytest.mark.parametrize("flags", [[], ["--snapshot", "shop"]], ids=["plain", "snapshot"])
 def test_an_unchanged_product_is_not_stored_again_and_outlasts_its_first_file(command, sql, flags):
     rows = "SELECT xmin::text, ctid FROM streamer_data.products"

@@ -17,7 +17,7 @@ from tests.support.counts import Feed, click
 
 def test_a_fresh_database_is_healthy(findings, sql):
     assert findings() == {}
-    assert sql("SELECT count(*) FROM streamer.health WHERE message <> ''") == [(8,)]
+    assert sql("SELECT count(*) FROM streamer.health WHERE message <> ''") == [(9,)]
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,7 @@ def test_repeated_rows_of_a_table_are_one_product():
     both = {"r1": ("Watches", "Running"), "r2": "Watches"}
     frame = pl.read_csv(INPUTS / "multirow.csv")
     assert categories(INPUTS / "multirow.csv") == categories(parquet(frame)) == both
+    assert "in all of them: 1." in notes(frame.write_csv())
     filler = "".join(f"{n},{'x' * 900},A\n" for n in range(3000))
     apart = f"id,title,category\nr1,watch,Watches\n{filler}r1,watch,Running\n"
     assert len(apart) > 2 * lines._BLOCK_CHARACTERS

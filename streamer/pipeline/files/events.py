@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -76,6 +76,8 @@ class EventFile:
             self.mapping = self.mapping._replace(
                 topic=topic.model_copy(update={"date_order": order})
             )
+        self._repeated_rows = self._find_repeated_rows()
+        self.notes += self._repeated_rows.notes
 
     def path(self, name: str) -> FieldPath | None:
         """Where a field is, if that is the same for all the events of a row."""
@@ -98,8 +100,7 @@ class EventFile:
             self._repeated_rows.merge(piece.decoded)
             yield piece
 
-    @cached_property
-    def _repeated_rows(self) -> RepeatedRows:
+    def _find_repeated_rows(self) -> RepeatedRows:
         """Only the rows whose id repeats are decoded for this. A log of changes has none."""
         topic, path = self.mapping.topic, self.path("id")
         is_log = any(mark in (self.table.columns or ()) for mark in DELETION_MARKS)

@@ -5,6 +5,7 @@ Rows are of one product if they share their id, title and time, wherever in the 
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 import polars as pl
 
@@ -33,12 +34,21 @@ class RepeatedRows:
     """Gives each of a product's rows the categories of all, so that any of them can be the last."""
 
     def __init__(self, products: Iterable[Product]) -> None:
-        found: dict[object, dict[str, None]] = defaultdict(dict)
+        found: dict[object, list[tuple[str, ...]]] = defaultdict(list)
         for product in products:
-            if product.categories is None:
-                continue
-            found[_identity(product)] |= dict.fromkeys(product.categories)
-        self._categories = {identity: tuple(names) for identity, names in found.items()}
+            if product.id is not None and product.categories is not None:
+                found[_identity(product)].append(product.categories)
+        self._categories = {
+            identity: tuple(dict.fromkeys(chain(*rows)))
+            for identity, rows in found.items()
+            if len(set(rows)) > 1
+        }
+        self.notes = []
+        if self._categories:
+            self.notes = [
+                "Products with rows in different categories, which are in all of them:"
+                f" {len(self._categories):,}."
+            ]
 
     def merge(self, decoded: Decoded) -> None:
         if not self._categories:
@@ -46,7 +56,7 @@ class RepeatedRows:
         merged = []
         for product in decoded.products:
             categories = self._categories.get(_identity(product))
-            if product.id is None or product.categories is None or categories is None:
+            if product.categories is None or categories is None:
                 merged.append(product)
             elif len(categories) > MAX_PRODUCT_CATEGORIES:
                 decoded.rejections.append(Rejection(product.row, _TOO_MANY))

@@ -52,7 +52,7 @@ def test_what_is_sent(broker, settings, content, sent):
 def test_products_are_keyed_as_java_would_and_examples_stay_examples(broker, settings, cli, sql):
     topic = broker.create(partitions=5, config={"cleanup.policy": "compact"})
     rows = "".join(f"p{n},shoe,Old\n" for n in range(20))
-    path = write(f"id,title,category\n{rows}p0,shoe,New\n,hat,Hats\n,hat,Hats\n")
+    path = write(f"id,title,category\n{rows}p0,boot,New\n,hat,Hats\n,hat,Hats\n")
     send_file(settings.model_copy(update={"products_topic": topic}), "products", path)
     java = broker.producer(partitioner="murmur2_random")
     for n in range(1, 11):
