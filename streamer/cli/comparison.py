@@ -44,7 +44,17 @@ def print_comparison(run_id: int, comparison: Comparison, repeats: int, as_json:
     first = evaluations[0]
     splits = f", mean of {repeats} splits" if repeats > 1 else ""
     print_table(
-        ["model", "AUC", "95% interval", "user AUC", "precision", "log loss", "coverage", "fit s"],
+        [
+            "model",
+            "AUC",
+            "95% interval",
+            "user AUC",
+            "slate AUC",
+            "precision",
+            "log loss",
+            "coverage",
+            "fit s",
+        ],
         map(_row, sorted(evaluations, key=lambda evaluation: -(evaluation.auc or 0))),
         f"Run {run_id}, {comparison.protocol} protocol{splits}: {first.train_events:,} events to"
         f" train, {first.test_events:,} to test, {first.test_positives:,} of those positive",
@@ -69,6 +79,6 @@ def _row(e: Evaluation) -> list[str]:
         _name(e),
         figure(e.auc),
         "" if e.auc_low is None else f"{figure(e.auc_low)}-{figure(e.auc_high)}",
-        *map(figure, (e.user_auc, e.average_precision, e.log_loss, e.coverage)),
+        *map(figure, (e.user_auc, e.slate_auc, e.average_precision, e.log_loss, e.coverage)),
         f"{e.fit_seconds:.2f}",
     ]

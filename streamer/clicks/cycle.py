@@ -8,13 +8,18 @@ from datetime import timedelta
 
 import numpy as np
 
+from streamer.clicks.decayed_counts import correct
 from streamer.clicks.evaluation.protocols import compare, suitable_protocol
 from streamer.clicks.evaluation.selection import select_and_refit
-from streamer.clicks.examples import Examples, read_examples
+from streamer.clicks.examples import read_examples
 from streamer.clicks.fits import CycleResult, Fit, drop_superseded, publish
 from streamer.clicks.models import shortlists
+from streamer.clicks.models.contexts import fit_effects
+from streamer.clicks.models.events import Counts, Events
+from streamer.clicks.models.live import LiveFit, for_new_user
 from streamer.clicks.models.rates import Strengths, fit_strengths
 from streamer.clicks.models.registry import select_models, worker_models
+from streamer.clicks.models.stream import Replay
 from streamer.clicks.models.weights import Weights
 from streamer.clicks.runs import fail_run, start_run, tidy_runs
 from streamer.clicks.serving import Serving, check_serving
@@ -35,7 +40,7 @@ def run_cycle(database: Database, settings: Settings) -> None:
         with _recorded(database) as run_id:
             _fit_and_publish(database, run_id, serving, click_delay)
     else:
-        log.info("No new interactions, so the click models stay as they are.")
+        log.debug("No new interactions, so the click models stay as they are.")
     drop_superseded(database)
 
 
@@ -62,24 +67,35 @@ def _fit_and_publish(
     log.debug("Read %d events in %.1f s.", len(events), time.monotonic() - began)
 
     protocol, note = suitable_protocol(timeline)
-    comparison = compare(timeline, protocol, select_models(worker_models()), live=True, note=note)
+    comparison = compare(
+        timeline, protocol, select_models(worker_models()), as_served=True, note=note
+    )
     log.debug("Evaluated after %.1f s.", time.monotonic() - began)
 
-    choice, holds, weights = select_and_refit(
-        comparison, events, serving.model, serving.pinned, serving.holds
+    history = timeline.history
+    item_counts = events.item_counts + history.expired_items
+    strengths = fit_strengths(events.user_counts + history.expired_users, item_counts)
+    choice, holds, fitted = select_and_refit(
+        comparison, events, strengths, serving.model, serving.pinned, serving.holds
     )
-    strengths = fit_strengths(
-        events.user_counts + timeline.expired_users, events.item_counts + timeline.expired_items
-    )
-    fits = {name: _with_shortlists(each, examples, strengths) for name, each in weights.items()}
-    by_rate = shortlists.by_item_rate(examples.item_counts, strengths.item, np.arange(events.items))
+    effects = fit_effects(events, history.contexts)
+    readings, clock_us = Replay(history, np.exp(effects.of_contexts)).read_items()
+    fits = {
+        name: Fit(fit, shortlists.by_score(fit.log_odds(for_new_user(readings), strengths)))
+        if isinstance(fit, LiveFit)
+        else _with_shortlists(fit, events, item_counts, strengths)
+        for name, fit in fitted.items()
+    }
+    by_rate = shortlists.by_item_rate(item_counts, strengths.item, np.arange(events.items))
     log.debug("Refitted after %.1f s.", time.monotonic() - began)
 
+    correct(database, examples.stored, examples.user_ids, timeline.withheld, readings, clock_us)
     result = CycleResult(
-        run_id, serving, click_delay, comparison, choice, holds, strengths, by_rate, fits
+        run_id, serving, click_delay, comparison, choice, holds, strengths, effects, by_rate, fits
     )
     choice = publish(database, examples, result)
-    log.info(
+    log.log(
+        logging.INFO if examples.changes else logging.DEBUG,
         "Fitted the click models to %s events in %.1f s. %s serves. %s",
         f"{len(events):,}",
         time.monotonic() - began,
@@ -88,11 +104,12 @@ def _fit_and_publish(
     )
 
 
-def _with_shortlists(weights: Weights, examples: Examples, strengths: Strengths) -> Fit:
-    events = examples.timeline.events
+def _with_shortlists(
+    weights: Weights, events: Events, item_counts: Counts, strengths: Strengths
+) -> Fit:
     cohorts, lists = shortlists.by_cohort(weights, events)
     if events.items > shortlists.SMALL_CATALOGUE and not lists:
         log.warning("Tastes are too varied for shortlists, so `recommend` will score every item.")
     unseen = np.flatnonzero(events.item_counts.events == 0)
-    lists += shortlists.by_item_rate(examples.item_counts, strengths.item, unseen)
-    return Fit(weights, cohorts, lists)
+    lists += shortlists.by_item_rate(item_counts, strengths.item, unseen)
+    return Fit(weights, lists, cohorts)

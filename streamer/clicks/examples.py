@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from streamer.arrays import Codes
-from streamer.clicks.evaluation.timeline import NO_TIME, History, Timeline, build_timeline
+from streamer.clicks.decayed_counts import Stored
+from streamer.clicks.evaluation.timeline import Timeline, build_timeline
 from streamer.clicks.ledger.reading import read_shards
 from streamer.clicks.ledger.segments import Segment, unpack
 from streamer.clicks.models.events import Counts
-from streamer.database.bulk import read_frame
+from streamer.clicks.models.history import NO_TIME, History
 from streamer.database.connections import Connection, Database
 from streamer.database.statements import Statements
 from streamer.kernels import CORES
@@ -23,9 +24,7 @@ from streamer.records import Kind
 
 SQL = Statements(__file__)
 
-_TRAITS = ("kind", "positives", "timed")
-_COLUMNS = ("user", "item", "kind", "positive", "time_us")
-_COUNTS = {"events": pl.Int64, "positives": pl.Int64, "id": pl.String}
+_COLUMNS = ("user", "item", "kind", "time_us")
 
 
 class ForgottenUsers:
@@ -73,7 +72,7 @@ class Examples:
     timeline: Timeline
     user_ids: pl.Series
     item_ids: pl.Series
-    item_counts: Counts
+    stored: Stored
     changes: int
     forgotten: ForgottenUsers
 
@@ -87,15 +86,16 @@ class _Shard(NamedTuple):
 
 def read_examples(database: Database, click_delay: timedelta) -> Examples:
     with database.transaction(snapshot=True) as connection, ThreadPoolExecutor(CORES) as pool:
-        changes, now = SQL.extent(connection).one()
-        items = read_frame(connection, SQL.text["item_counts"], _COUNTS).sort("id")
-        decode = partial(_decode, item_type=pl.Enum(items["id"]))
+        changes, now, clock_us = SQL.extent(connection).one()
+        stored = Stored.read(connection)
+        decode = partial(_decode, item_type=pl.Enum(stored.items["id"]))
         shards = list(pool.map(decode, read_shards(connection))) or [decode([])]
         user_ids = pl.concat([shard.user_ids for shard in shards], rechunk=True)
         forgotten = ForgottenUsers(connection, now, user_ids)
-    timeline = build_timeline(_joined(shards), round((now - click_delay).timestamp() * 1e6))
-    item_counts = Counts(items["events"].to_numpy(), items["positives"].to_numpy())
-    return Examples(timeline, user_ids, items["id"], item_counts, changes, forgotten)
+    history = _joined(shards)
+    history.clock_us = clock_us
+    timeline = build_timeline(history, round((now - click_delay).timestamp() * 1e6))
+    return Examples(timeline, user_ids, stored.items["id"], stored, changes, forgotten)
 
 
 def _decode(segments: list[Segment], item_type: pl.Enum) -> _Shard:
@@ -104,16 +104,18 @@ def _decode(segments: list[Segment], item_type: pl.Enum) -> _Shard:
     item_codes = rows.item_ids.cast(item_type, strict=False).to_physical().fill_null(0).to_numpy()
     expired = [segment for segment in segments if segment.expired]
     totals = unpack(expired).frame() if expired else None
-    kind, positives, timed = (rows.traits[name].to_numpy() for name in _TRAITS)
+    kind, timed = rows.traits["kind"].to_numpy(), rows.traits["timed"].to_numpy()
     history = History(
         user=user_codes[rows.user],
         item=item_codes.astype(np.int32)[rows.item],
         kind=kind[rows.trait],
-        positive=(positives > 0)[rows.trait],
         time_us=rows.time_us if timed.all() else np.where(timed[rows.trait], rows.time_us, NO_TIME),
         expired_users=_counts(totals, "user_id", user_ids),
         expired_items=_counts(totals, "item_id", item_type.categories),
     )
+    if rows.traits["context"].is_not_null().any():
+        history.contexts = rows.traits["context"].fill_null("{}").to_list()
+        history.context = rows.trait.astype(np.int32)
     if (kind == Kind.INTEREST).any():
         history.keep(history.kind != Kind.INTEREST)
     return _Shard(user_ids, history)
@@ -124,6 +126,8 @@ def _joined(shards: list[_Shard]) -> History:
     size = sum(len(shard.history.user) for shard in shards)
     first = shards[0].history
     columns = {name: np.empty(size, getattr(first, name).dtype) for name in _COLUMNS}
+    contexts = {"{}": 0} if any(shard.history.contexts for shard in shards) else {}
+    context = np.zeros(size if contexts else 0, np.int32)
     expired_users, expired_items = [], first.expired_items
     start = users = 0
     while shards:
@@ -131,17 +135,25 @@ def _joined(shards: list[_Shard]) -> History:
         part.user += users
         for name, column in columns.items():
             column[start : start + len(part.user)] = getattr(part, name)
+        if part.contexts:
+            codes = np.array([contexts.setdefault(text, len(contexts)) for text in part.contexts])
+            context[start : start + len(part.user)] = codes[part.context]
         start, users = start + len(part.user), users + len(user_ids)
         expired_users.append(part.expired_users)
         if part is not first:
             expired_items += part.expired_items
     return History(
-        **columns,
+        columns["user"],
+        columns["item"],
+        columns["kind"],
+        columns["time_us"],
         expired_users=Counts(
             np.concatenate([counts.events for counts in expired_users]),
             np.concatenate([counts.positives for counts in expired_users]),
         ),
         expired_items=expired_items,
+        context=context,
+        contexts=list(contexts),
     )
 
 

@@ -1,8 +1,5 @@
 -- name: extent
-SELECT changes, now() FROM streamer_data.totals;
-
--- name: item_counts
-COPY (SELECT events, positives, item_id FROM streamer_data.item_counts) TO STDOUT CSV;
+SELECT changes, now(), clock_us FROM streamer_data.totals;
 
 -- name: recently_forgotten
 -- A day back, since a marker is dated some time before its transaction commits.

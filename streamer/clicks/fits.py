@@ -1,7 +1,7 @@
 """Publishing fitted click models in one transaction, and dropping those that they replace."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 
 import numpy as np
@@ -12,13 +12,15 @@ from streamer.clicks import serving
 from streamer.clicks.evaluation.choice import Choice, Hold
 from streamer.clicks.evaluation.protocols import Comparison
 from streamer.clicks.examples import Examples
+from streamer.clicks.models.contexts import Effects
 from streamer.clicks.models.events import Counts
+from streamer.clicks.models.live import LiveFit, bases
 from streamer.clicks.models.rates import Strengths
 from streamer.clicks.models.registry import find_model
 from streamer.clicks.models.shortlists import Shortlist
 from streamer.clicks.models.weights import Weights
 from streamer.clicks.runs import finish_run
-from streamer.database.bulk import array, copy_in
+from streamer.database.bulk import array, arrays, copy_in
 from streamer.database.connections import Connection, Database
 from streamer.database.statements import Statements
 
@@ -31,9 +33,10 @@ _USERS_DROPPED_AT_ONCE = 20_000
 
 @dataclass(frozen=True)
 class Fit:
-    weights: Weights
-    cohorts: Codes
+    model: Weights | LiveFit
     shortlists: list[Shortlist]
+    # Each user's, where the model has weights.
+    cohorts: Codes | None = None
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,18 @@ class CycleResult:
     choice: Choice
     holds: Mapping[str, Hold]
     strengths: Strengths
+    effects: Effects
     baseline_shortlists: list[Shortlist]
     fits: Mapping[str, Fit]
 
 
 def publish(database: Database, examples: Examples, result: CycleResult) -> Choice:
     """Return what now serves: a pin that was set during the cycle overrules its choice."""
-    # A model that is always stored keeps its earlier fit when it has failed to make a new one.
+    # A model keeps its earlier fit when it has failed to make a new one.
     kept = [
         name
         for name, hold in result.holds.items()
-        if hold.cause == "error" and find_model(name).always_stored and name not in result.fits
+        if hold.cause == "error" and name not in result.fits
     ]
     # The first search that finds a forgotten user hashes every id, which can take longer than a
     # writing transaction may stay idle.
@@ -66,7 +70,12 @@ def publish(database: Database, examples: Examples, result: CycleResult) -> Choi
         forgotten = examples.forgotten.take(connection)
     with database.transaction() as connection:
         SQL.supersede(connection, kept=kept)
-        fit_ids = [_add_fit(connection, examples, name, fit) for name, fit in result.fits.items()]
+        fit_ids: dict[str, int] = {}
+        for name, fit in result.fits.items():
+            fit_ids[name] = _add_fit(connection, examples, name, fit, fit_ids)
+        effects = [(*value, effect) for value, effect in result.effects.of_values.items()]
+        effects_frame = pl.DataFrame(effects, ["field", "value", "log_odds"], orient="row")
+        SQL.replace_effects(connection, **arrays(effects_frame))
         SQL.drop_baseline_shortlist(connection)
         _add_shortlists(connection, 0, result.baseline_shortlists, examples.item_ids)
         # Searching once more before the lock leaves little to do while `forget_user` waits.
@@ -89,7 +98,7 @@ def publish(database: Database, examples: Examples, result: CycleResult) -> Choi
 
         SQL.lock_users(connection)
         forgotten = pl.concat([forgotten, examples.forgotten.take(connection)])
-        SQL.forget(connection, fit_ids=fit_ids, user_ids=array(forgotten))
+        SQL.forget(connection, fit_ids=list(fit_ids.values()), user_ids=array(forgotten))
     return choice
 
 
@@ -111,16 +120,36 @@ def drop_superseded(database: Database) -> None:
             SQL.drop(connection, fit_id=fit_id)
 
 
-def _add_fit(connection: Connection, examples: Examples, model: str, fit: Fit) -> int:
-    fit_id: int = SQL.add(connection, model=model, logistic=fit.weights.logistic).scalar_one()
-    events = examples.timeline.events
-    # The tables of fits call a cohort a segment.
-    users = pl.DataFrame({"user_id": examples.user_ids, "segment": fit.cohorts})
-    items = pl.DataFrame({"item_id": examples.item_ids})
-    _add_weights(connection, "user_weights", fit_id, users, fit.weights.user, events.user_counts)
-    _add_weights(connection, "item_weights", fit_id, items, fit.weights.item, events.item_counts)
+def _add_fit(
+    connection: Connection, examples: Examples, name: str, fit: Fit, earlier_ids: Mapping[str, int]
+) -> int:
+    model, events = fit.model, examples.timeline.events
+    if isinstance(model, LiveFit):
+        consulted = earlier_ids.get(find_model(name).consults or "")
+        added = SQL.add_live(connection, model=name, opinion_fit_id=consulted, **_fields(model))
+        fit_id: int = added.scalar_one()
+    else:
+        fit_id = SQL.add(connection, model=name, logistic=model.logistic).scalar_one()
+        user_base, item_base = (base.astype(np.float32) for base in bases(events))
+        # The tables of fits call a cohort a segment.
+        users = pl.DataFrame(
+            {"user_id": examples.user_ids, "segment": fit.cohorts, "base": user_base}
+        )
+        items = pl.DataFrame({"item_id": examples.item_ids, "base": item_base})
+        _add_weights(connection, "user_weights", fit_id, users, model.user, events.user_counts)
+        _add_weights(connection, "item_weights", fit_id, items, model.item, events.item_counts)
     _add_shortlists(connection, fit_id, fit.shortlists, examples.item_ids)
     return fit_id
+
+
+def _fields(fit: LiveFit) -> dict[str, object]:
+    """For the type streamer_data.live_fit, whose places count from 1."""
+    numbers = asdict(fit.combination) | {"slow": fit.slow, "fast": fit.fast}
+    for name in ("slow", "fast", "firsts", "seconds"):
+        numbers[name] += 1
+    return {name: np.asarray(each).tolist() for name, each in numbers.items()} | {
+        "strength": fit.strength
+    }
 
 
 def _add_weights(

@@ -4,6 +4,19 @@ UPDATE streamer_data.fits SET model = NULL WHERE model <> ALL (%(kept)s::text[])
 -- name: add
 INSERT INTO streamer_data.fits (model, logistic) VALUES (%(model)s, %(logistic)s) RETURNING id;
 
+-- name: add_live
+INSERT INTO streamer_data.fits (model, opinion_fit_id, live)
+VALUES (%(model)s, %(opinion_fit_id)s, (
+    %(slow)s, %(fast)s, %(strength)s, %(intercept)s, %(lows)s::float8[], %(highs)s::float8[],
+    %(slopes)s::float8[], %(firsts)s::integer[], %(seconds)s::integer[], %(products)s::float8[]
+))
+RETURNING id;
+
+-- name: replace_effects
+DELETE FROM streamer_data.context_effects;
+INSERT INTO streamer_data.context_effects (field, value, log_odds)
+SELECT unnest(%(field)s::text[]), unnest(%(value)s::text[]), unnest(%(log_odds)s::float8[]);
+
 -- name: add_shortlist
 INSERT INTO streamer_data.shortlists VALUES (%(fit_id)s, %(cohort)s, %(depth)s, %(item_ids)s);
 

@@ -28,11 +28,11 @@ RETURNING s.model;
 
 -- name: add_evaluation
 INSERT INTO streamer_data.evaluations (
-    run_id, position, serving, auc, auc_low, auc_high, user_auc, average_precision, log_loss,
-    coverage, fit_seconds, train_events, test_events, test_positives, model, parameters, note
+    run_id, position, serving, auc, auc_low, auc_high, user_auc, slate_auc, average_precision,
+    log_loss, coverage, fit_seconds, train_events, test_events, test_positives, model, parameters, note
 ) VALUES (
     %(run_id)s, %(position)s, %(serving)s, %(auc)s, %(auc_low)s, %(auc_high)s, %(user_auc)s,
-    %(average_precision)s, %(log_loss)s, %(coverage)s, %(fit_seconds)s, %(train_events)s,
+    %(slate_auc)s, %(average_precision)s, %(log_loss)s, %(coverage)s, %(fit_seconds)s, %(train_events)s,
     %(test_events)s, %(test_positives)s, %(model)s, %(parameters)s, %(note)s
 );
 

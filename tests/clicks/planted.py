@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from streamer.clicks.evaluation.timeline import History, build_timeline
+from streamer.clicks.evaluation.timeline import build_timeline
 from streamer.clicks.models.events import Counts, Events
+from streamer.clicks.models.history import History
 
 LONG_AGO_SECONDS = 1_700_000_000
 
@@ -33,7 +34,7 @@ def biases(count=12_000, users=200, items=120, seed=0):
 def timeline_of(user, item, kind, time, settled_until=10**18, expired=None):
     user, item = np.array(user, np.int32), np.array(item, np.int32)
     nothing = [Counts(*np.zeros((2, side.max(initial=-1) + 1), np.int64)) for side in (user, item)]
-    columns = user, item, np.array(kind, np.int8), np.isin(kind, [1, 3]), np.array(time, np.int64)
+    columns = user, item, np.array(kind, np.int8), np.array(time, np.int64)
     return build_timeline(History(*columns, *(expired or nothing)), settled_until)
 
 

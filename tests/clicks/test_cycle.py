@@ -36,8 +36,10 @@ def test_a_cycle_stores_its_figures_and_serves_the_winner(feed, cycle, sql, one)
     )
     [winner] = [model for model, serving, _ in rows if serving]
     assert {model for model, *_ in rows} == set(worker_models())
-    assert winner == one(SERVING) == max(rows, key=lambda row: row[2])[0]
-    assert one("SELECT count(DISTINCT model) FROM streamer.roc_points") == 5
+    assert winner == one(SERVING) == "live"
+    aucs = {model: auc for model, _, auc in rows}
+    assert aucs["live"] > max(aucs.values()) - 0.005
+    assert one("SELECT count(DISTINCT model) FROM streamer.roc_points") == 6
     assert one("SELECT sum(events) FROM streamer.calibration_points WHERE model = 'plsa'") == 3600
     assert one("SELECT streamer.score('u1', 'i1') - streamer.score('u1', 'i2')") > 0.3
 
@@ -58,12 +60,15 @@ def test_no_new_events_skip_the_cycle_and_new_ones_replace_the_fits(feed, cycle,
 def test_old_fits_are_dropped_whole_in_batches(feed, cycle, one, monkeypatch):
     monkeypatch.setattr(fits, "_USERS_DROPPED_AT_ONCE", 7)
     monkeypatch.setattr(storage, "PAGES_AT_ONCE", 2)
-    for _ in range(2):
-        feed.write(records(biases(1000, users=30, items=10)))
+    for seed in range(2):
+        feed.write(records(tastes(1000, users=30, items=60, seed=seed)))
         cycle()
-    assert one("SELECT count(*) FROM streamer_data.user_weights") == 30
-    assert one("SELECT count(*) FROM streamer_data.item_weights") == 10
-    assert one("SELECT max(train_events + test_events) FROM streamer.evaluations") == 2000
+    assert one("SELECT count(*) FROM streamer_data.user_weights") == 2 * 30
+    assert one("SELECT count(*) FROM streamer_data.item_weights") == 2 * 60
+    withheld = one("SELECT withheld_events FROM streamer_data.totals")
+    assert (
+        one("SELECT max(train_events + test_events) FROM streamer.evaluations") == 2000 - withheld
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +86,7 @@ def test_with_nothing_to_measure_auc_is_null_with_a_note(feed, cycle, sql, one, 
     feed.write(events)
     cycle()
     found = sql("SELECT auc, strpos(note, %s) > 0 FROM streamer.evaluations", note)
-    assert (found, one(SERVING)) == ([(None, True)] * 5, "smoothed")
+    assert (found, one(SERVING)) == ([(None, True)] * 6, "smoothed")
 
 
 def test_the_winner_stays_through_a_window_of_one_class(feed, cycle, one):

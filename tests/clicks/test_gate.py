@@ -89,11 +89,13 @@ def test_a_pinned_model_is_held_back_by_inverted_labels_and_returns(feed, cycle,
 
     feed.write(records(inverted, LONG_AGO_SECONDS + 10_000))
     cycle()
-    assert (one(SERVING), abs(one(TASTE)) < 0.15) == ("smoothed", True)
-    assert one(HEALTH).startswith(f"warning: `smoothed` serves. `{model}` is pinned, but is held")
+    # `live` may have learnt that tastes have turned round.
+    other = one(SERVING)
+    assert (other in ("smoothed", "live"), one(TASTE) < 0.15) == (True, True)
+    assert one(HEALTH).startswith(f"warning: `{other}` serves. `{model}` is pinned, but is held")
     assert "Its AUC on held-out data is 0.2" in one(HEALTH)
-    assert "is held back, so smoothed serves" in pin("plsa")
-    assert one(SERVING) == "smoothed"
+    assert f"is held back, so {other} serves" in pin("plsa")
+    assert one(SERVING) == other
 
     pin(model)
     feed.write(records(tastes(3000, 60, 30, seed=1), LONG_AGO_SECONDS + 20_000))
@@ -106,7 +108,7 @@ def test_a_good_order_does_not_excuse_bad_probabilities(feed, cycle, pin, regist
     register(log_odds=15)
     pin("parity")
     cycle()
-    assert one(SERVING) in ("plsa", "factors")
+    assert one(SERVING) in ("plsa", "factors", "live")
     assert "`parity` is pinned, but is held back. Its log loss" in one(HEALTH)
 
 

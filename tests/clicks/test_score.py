@@ -56,11 +56,11 @@ def test_sql_and_python_give_the_same_scores(feed, serve, sql, one, model):
     for function, name in (("score", model), ("plsa_score", "plsa")):
         expected = smoothed_in_python(sql)
         if name != "smoothed":
-            expected[:4] = fits[name].weights.predict(known)
+            expected[:4] = fits[name].model.predict(known)
         np.testing.assert_allclose(in_sql(one, function), expected, rtol=0, atol=1e-12)
 
 
-@pytest.mark.parametrize("model", ["smoothed", "plsa", "factors"])
+@pytest.mark.parametrize("model", ["smoothed", "plsa", "factors", "live"])
 def test_the_view_agrees_with_the_function(feed, serve, sql, model):
     feed.write(records(EVENTS))
     serve(model)
@@ -80,7 +80,7 @@ def test_smoothed_serves_from_the_first_event(feed, sql, one):
     assert one("SELECT streamer.score(NULL, NULL)") == pytest.approx(EVENTS.label.mean())
 
 
-@pytest.mark.parametrize("model", ["smoothed", "plsa", "factors"])
+@pytest.mark.parametrize("model", ["smoothed", "plsa", "factors", "live"])
 @pytest.mark.parametrize(("kind", "expected"), [("impression", 0), ("click", 1)])
 def test_one_class_alone_still_gives_a_probability(feed, serve, one, model, kind, expected):
     feed.write([{"user": "u", "item": "i", "type": kind}] * 3)
@@ -108,7 +108,7 @@ def test_odd_ids_are_fitted_as_typed(feed, serve, sql):
     feed.write([click(name, name, n % 2 == 0) for n, name in enumerate(ids)])
     serve("plsa")
     for side in ("user", "item"):
-        stored = sql(f"SELECT {side}_id FROM streamer_data.{side}_weights")
+        stored = sql(f"SELECT DISTINCT {side}_id FROM streamer_data.{side}_weights")
         assert sorted(name for (name,) in stored) == sorted(ids)
 
 

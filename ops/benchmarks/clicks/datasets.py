@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from streamer.clicks.evaluation.timeline import NO_TIME, History, build_timeline
+from streamer.clicks.evaluation.timeline import build_timeline
 from streamer.clicks.models.events import Counts
+from streamer.clicks.models.history import NO_TIME, History
 from streamer.demo.ads import ad_log
 
 
@@ -13,8 +14,8 @@ def _movielens(folder):
     return ratings.select(user="user_id", item="movie_id", clicked=pl.col("rating") == 5)
 
 
-def _mind(folder):
-    clicks = pl.read_csv(folder / "mind-clicks.csv.gz", try_parse_dates=True)
+def _news(path):
+    clicks = pl.read_csv(path, try_parse_dates=True)
     return clicks.select(user="user_id", item="item_id", clicked="click", time="timestamp")
 
 
@@ -30,7 +31,8 @@ def _talkingdata(folder):
 
 DATASETS = {
     "movielens": _movielens,
-    "mind": _mind,
+    "mind": lambda folder: _news(folder / "mind-clicks.csv.gz"),
+    "ebnerd": lambda folder: _news(folder / "ebnerd-clicks.csv.gz"),
     "movietweetings": _movietweetings,
     "talkingdata": _talkingdata,
     "ads": lambda folder: ad_log(),
@@ -51,7 +53,7 @@ def timeline_of(name, folder):
     )
     nothing = [Counts(*np.zeros((2, codes.max() + 1), np.int64)) for codes in (user, item)]
     return build_timeline(
-        History(user, item, kind, kind == 1, time_us, *nothing), settled_until_us=0
+        History(user, item, kind, time_us, *nothing), settled_until_us=-NO_TIME
     )
 
 

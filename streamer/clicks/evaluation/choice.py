@@ -14,6 +14,9 @@ PINNED = "It is pinned."
 _STANDARD_ERRORS = 2.58
 # With fewer, the standard error is itself mostly noise.
 _LEAST_USERS = 10
+# A lead in AUC below this is not worth scores that stand still between cycles.
+_LEAST_LEAD = 0.001
+_LOSS_NOISE = 0.01
 
 
 class Choice(NamedTuple):
@@ -50,10 +53,43 @@ def choose(
     allowed = [name for name in comparison.servable if name not in holds]
     if pinned and pinned in allowed:
         return Choice(pinned, PINNED)
+    allowed = [name for name in allowed if not _misled(comparison, name)]
     choice = _contest(comparison, incumbent if incumbent in allowed else BASELINE, allowed)
+    choice = _following_the_stream(comparison, choice, allowed) or choice
     if (wanted := pinned or incumbent) in holds:
         return Choice(choice.model, f"{wanted} is held back. {holds[wanted].reason}")
     return choice
+
+
+def _misled(comparison: Comparison, name: str) -> bool:
+    """A model of the stream starts from the counts. With a higher loss, its fit has done harm."""
+    trial, baseline = comparison.servable[name], comparison.servable[BASELINE].metrics.log_loss
+    own = trial.metrics.log_loss
+    if trial.spec.fits != "stream" or trial.metrics.auc is None or own is None or baseline is None:
+        return False
+    return own > baseline * (1 + _LOSS_NOISE)
+
+
+def _following_the_stream(
+    comparison: Comparison, choice: Choice, allowed: list[str]
+) -> Choice | None:
+    """A model of the stream takes the place of a fitted one that does not clearly beat it."""
+    chosen = comparison.servable[choice.model]
+    if chosen.spec.fits != "events" or comparison.deciding_users < _LEAST_USERS:
+        return None
+    for name in allowed:
+        own, other = comparison.servable[name].metrics, chosen.metrics
+        if comparison.servable[name].spec.fits != "stream" or own.auc is None or other.auc is None:
+            continue
+        if own.influence is not None and other.influence is not None:
+            noise = _STANDARD_ERRORS * standard_error(other.influence - own.influence)
+            if other.auc - own.auc <= max(noise, _LEAST_LEAD):
+                return Choice(
+                    name,
+                    f"Its AUC of {own.auc:.4f} is as good as that of {choice.model},"
+                    f" {other.auc:.4f}, and it follows the counts between cycles.",
+                )
+    return None
 
 
 def _contest(comparison: Comparison, incumbent: str, allowed: list[str]) -> Choice:
@@ -80,7 +116,7 @@ def _contest(comparison: Comparison, incumbent: str, allowed: list[str]) -> Choi
                 name, f"Its AUC beat that of {incumbent} by {lead:.4f}; noise is {noise:.4f}."
             )
     if not ahead:
-        return Choice(incumbent, f"No other model beat its AUC of {own_auc:.4f}.")
+        return Choice(incumbent, f"No other model that can serve beat its AUC of {own_auc:.4f}.")
     lead, noise, name = ahead[0]
     return Choice(
         incumbent,

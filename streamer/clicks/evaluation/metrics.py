@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from streamer.arrays import Codes, Floats, Integers, Matrix
-from streamer.clicks.models.events import Events
+from streamer.arrays import Codes, Flags, Floats, Integers, Matrix
+from streamer.clicks.models.events import Counts, Events
 from streamer.gate import standard_error
 
 Scores: TypeAlias = NDArray[np.floating[Any]]
@@ -37,6 +37,7 @@ class Metrics:
     # Obuchowski (1997). Two models' shares subtract to those of their difference.
     influence: Matrix | None = None
     user_auc: float | None = None
+    slate_auc: float | None = None
     average_precision: float | None = None
     log_loss: float | None = None
     # Each user's share of the log loss's sampling error.
@@ -44,7 +45,10 @@ class Metrics:
     curves: Curves = field(default_factory=Curves)
 
 
-def measure(test: Events, scores: Scores, *, probability: bool) -> Metrics:
+def measure(
+    test: Events, scores: Scores, *, probability: bool, slates: Codes | None = None
+) -> Metrics:
+    """`slates` codes from 0 the events that were shown together."""
     positives, positive_users = _in_order(scores[test.label], test.user[test.label])
     negatives, negative_users = _in_order(scores[~test.label], test.user[~test.label])
     log_loss, loss_influence = (
@@ -70,7 +74,8 @@ def measure(test: Events, scores: Scores, *, probability: bool) -> Metrics:
     return Metrics(
         auc=auc,
         influence=(influence / pairs).astype(np.float32) if several else None,
-        user_auc=_user_auc(test, scores),
+        user_auc=_auc_within(test.user, test.label, scores),
+        slate_auc=None if slates is None else _auc_within(slates, test.label, scores),
         average_precision=float(np.mean(hits / (hits + misses))),
         log_loss=log_loss,
         loss_influence=loss_influence,
@@ -102,19 +107,20 @@ def _at_least(ordered: Scores, thresholds: Scores) -> Integers:
     return len(ordered) - np.searchsorted(ordered, thresholds)
 
 
-def _user_auc(test: Events, scores: Scores) -> float | None:
-    counts = test.user_counts
+def _auc_within(group: Codes, label: Flags, scores: Scores) -> float | None:
+    """The mean over the groups that have both classes."""
+    counts = Counts.of(group, label, int(group.max()) + 1)
     both = (counts.positives > 0) & (counts.positives < counts.events)
     if not both.any():
         return None
-    rows = both[test.user]
+    rows = both[group]
     values, rank = np.unique(scores[rows], return_inverse=True)
-    # One number sorts events by user and then by score.
-    keys = test.user[rows].astype(np.int64) * len(values) + rank
-    positives, negatives = np.sort(keys[test.label[rows]]), np.sort(keys[~test.label[rows]])
-    user = positives // len(values)
-    wins = _doubled_rank(negatives, positives) / 2 - np.searchsorted(negatives, user * len(values))
-    pairs = counts.positives[user] * (counts.events[user] - counts.positives[user])
+    # One number sorts events by group and then by score.
+    keys = group[rows].astype(np.int64) * len(values) + rank
+    positives, negatives = np.sort(keys[label[rows]]), np.sort(keys[~label[rows]])
+    own = positives // len(values)
+    wins = _doubled_rank(negatives, positives) / 2 - np.searchsorted(negatives, own * len(values))
+    pairs = counts.positives[own] * (counts.events[own] - counts.positives[own])
     return float(np.sum(wins / pairs) / np.count_nonzero(both))
 
 

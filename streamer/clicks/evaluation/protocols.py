@@ -21,6 +21,8 @@ EvaluationProtocol = Literal["paper", "time"]
 
 # Below this, fitted models would differ from `smoothed` on too few events to tell them apart.
 _LEAST_COVERAGE = 0.05
+# Sending a file takes less than this, so times that span more are the events' own.
+_LONGEST_SEND_US = 6 * 3_600_000_000
 
 
 @dataclass
@@ -34,6 +36,7 @@ class Evaluation:
     auc_low: float | None
     auc_high: float | None
     user_auc: float | None
+    slate_auc: float | None
     average_precision: float | None
     log_loss: float | None
     coverage: float | None
@@ -60,6 +63,9 @@ def suitable_protocol(timeline: Timeline) -> tuple[EvaluationProtocol, str | Non
     settled = len(timeline.events) - len(timeline.unsettled)
     if timeline.untimed > settled * (1 - TEST_SHARE):
         return "paper", "Most events came with no time, so the split is random."
+    times_us = timeline.history.time_us[timeline.untimed :]
+    if len(times_us) and times_us[-1] - times_us[0] > _LONGEST_SEND_US:
+        return "time", None
     covered = 0
     for fold in time_folds(timeline):
         covered += int(fold.train.knows(fold.test).sum())
@@ -83,7 +89,7 @@ def compare(
     specs: Sequence[ModelSpec],
     *,
     repeats: int = 1,
-    live: bool = False,
+    as_served: bool = False,
     note: str | None = None,
     progress: Progress = lambda name: None,
 ) -> Comparison:
@@ -97,8 +103,14 @@ def compare(
     influences: list[Matrix | None] = [None] * len(specs)
     events = _settled(timeline) if protocol == "paper" else timeline.events
     for seed in range(repeats):
-        folds = time_folds(timeline) if protocol == "time" else iter([paper_fold(events, seed)])
-        split = evaluate_split(folds, specs, seed, progress, live=live or protocol == "time")
+        folds = (
+            time_folds(timeline)
+            if protocol == "time"
+            else iter([paper_fold(events, seed, timeline.history.contexts)])
+        )
+        split = evaluate_split(
+            folds, specs, seed, progress, as_served=as_served or protocol == "time"
+        )
         splits.append(split)
         for position, trial in enumerate(split.trials):
             own, total = trial.metrics.influence, influences[position]
@@ -157,6 +169,7 @@ def _summary(
         auc_low=low,
         auc_high=high,
         user_auc=_mean(m.user_auc for m in metrics),
+        slate_auc=_mean(m.slate_auc for m in metrics),
         average_precision=_mean(m.average_precision for m in metrics),
         log_loss=_mean(m.log_loss for m in metrics),
         coverage=sum(trial.covered for trial in trials) / tested if tested and not error else None,

@@ -10,6 +10,8 @@ from streamer.clicks.evaluation.metrics import Metrics, measure
 from streamer.clicks.evaluation.protocols import Comparison
 from streamer.clicks.evaluation.trials import Trial
 from streamer.clicks.models.events import Events
+from streamer.clicks.models.live import Live, LiveFit
+from streamer.clicks.models.rates import Strengths
 from streamer.clicks.models.registry import BASELINE
 from streamer.clicks.models.weights import FitError, ServableModel, Weights
 
@@ -19,49 +21,35 @@ _NO_EVENTS = Hold("no events", "History holds no events to fit it to.")
 class Selection(NamedTuple):
     choice: Choice
     holds: dict[str, Hold]
-    # The chosen model, and those that are always stored.
-    weights: dict[str, Weights]
+    # Every model that can serve and could be fitted, so that SQL can ask for any of them by name.
+    fits: dict[str, Weights | LiveFit]
 
 
 def select_and_refit(
     comparison: Comparison,
     events: Events,
+    strengths: Strengths,
     incumbent: str,
     pinned: str | None,
     earlier_holds: Mapping[str, Hold],
 ) -> Selection:
-    """If the chosen model's refit fails or is held back, the choice is made again without it."""
-    trials = {name: trial for name, trial in comparison.servable.items() if name != BASELINE}
     baseline = comparison.servable[BASELINE].metrics
-    verdicts = {
-        name: _verdict(trial, baseline, earlier_holds.get(name)) if len(events) else _NO_EVENTS
-        for name, trial in trials.items()
-    }
-    holds = {name: hold for name, hold in verdicts.items() if hold}
-
-    choice = choose(comparison, incumbent, pinned, holds)
-    wanted = [name for name, trial in trials.items() if trial.spec.always_stored and len(events)]
-    for name, trial in trials.items():
-        # A fit that is not needed can be as large as the events, and one that failed is unusable.
-        if trial.error or name not in (*wanted, choice.model):
-            trial.model = None
-
-    weights: dict[str, Weights] = {}
-
-    def refit(name: str) -> None:
-        fitted, hold = _refit(trials[name], events, comparison.test, baseline)
-        if hold and (hold.cause == "error" or name not in holds):
+    holds: dict[str, Hold] = {}
+    fits: dict[str, Weights | LiveFit] = {}
+    for name, trial in comparison.servable.items():
+        if name == BASELINE:
+            continue
+        hold: Hold | None = _NO_EVENTS
+        if len(events):
+            hold = _verdict(trial, baseline, earlier_holds.get(name))
+            try:
+                fits[name], later_hold = _refit(trial, events, strengths, comparison.test, baseline)
+                hold = hold or later_hold
+            except FitError as error:
+                hold = Hold("error", str(error))
+        if hold:
             holds[name] = hold
-        if fitted and (name in wanted or not hold):
-            weights[name] = fitted
-
-    for name in wanted:
-        refit(name)
-    while True:
-        choice = choose(comparison, incumbent, pinned, holds)
-        if choice.model in (BASELINE, *weights):
-            return Selection(choice, holds, weights)
-        refit(choice.model)
+    return Selection(choose(comparison, incumbent, pinned, holds), holds, fits)
 
 
 def _verdict(trial: Trial, baseline: Metrics, earlier: Hold | None) -> Hold | None:
@@ -69,15 +57,15 @@ def _verdict(trial: Trial, baseline: Metrics, earlier: Hold | None) -> Hold | No
 
 
 def _refit(
-    trial: Trial, events: Events, test: Events, baseline: Metrics
-) -> tuple[Weights | None, Hold | None]:
-    """Go on from the trial's fit, if it still has one."""
-    model, trial.model = cast(ServableModel, trial.model or trial.spec(0)), None
-    try:
-        model.fit(events)
-        weights = model.weights()
-    except FitError as error:
-        return None, Hold("error", str(error))
+    trial: Trial, events: Events, strengths: Strengths, test: Events, baseline: Metrics
+) -> tuple[Weights | LiveFit, Hold | None]:
+    """Go on from the trial's fit, unless that failed. A fit can be as large as the events."""
+    earlier, trial.model = trial.model, None
+    if isinstance(earlier, Live):
+        return earlier.fit(strengths), None
+    model = cast(ServableModel, trial.spec(0) if trial.error else earlier)
+    model.fit(events)
+    weights = model.weights()
     # No events are left to hold out. But a fit that has seen the test, and still does clearly
     # worse on it than counts that had not, has gone wrong.
     scores = weights.predict(test).astype(np.float32)

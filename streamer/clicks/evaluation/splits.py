@@ -1,6 +1,6 @@
 """The two protocols, each as a series of folds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,6 +9,8 @@ import numpy as np
 from streamer.arrays import Codes, Flags, Integers
 from streamer.clicks.evaluation.timeline import Timeline
 from streamer.clicks.models.events import Counts, Events
+from streamer.clicks.models.history import NO_TIME, History
+from streamer.clicks.models.live import StreamFold
 from streamer.clicks.models.rates import PairCounts, Strengths, fit_strengths, pair_counts
 from streamer.kernels import kernel
 
@@ -22,16 +24,35 @@ class Fold:
     test: Events
     # What the count models know when they score each test event.
     counts: Callable[[], tuple[PairCounts, Strengths]]
+    # The same as a stream, for the models that follow one.
+    stream: Callable[[], StreamFold]
+    # The instant of each test event, as a number. A user's events of one instant are a slate.
+    instants: Integers | None = None
 
 
-def paper_fold(events: Events, seed: int) -> Fold:
+def paper_fold(events: Events, seed: int, contexts: Sequence[str] = ()) -> Fold:
     """A random 70/30 split. Test users occur in training, and test pairs do not."""
     in_train = np.arange(len(events), dtype=np.int32) < round(len(events) * (1 - TEST_SHARE))
     np.random.default_rng(seed).shuffle(in_train)
     train, test = events[in_train], events[~in_train]
     test = test[(train.user_counts.events > 0)[test.user] & ~_among(test.pairs(), train.pairs())]
     users, items = train.user_counts, train.item_counts
-    return Fold(train, test, lambda: (pair_counts(users, items, test), fit_strengths(users, items)))
+    return Fold(
+        train,
+        test,
+        lambda: (pair_counts(users, items, test), fit_strengths(users, items)),
+        lambda: _shuffled(train, test, seed, contexts),
+    )
+
+
+def _shuffled(train: Events, test: Events, seed: int, contexts: Sequence[str]) -> StreamFold:
+    train = train[np.random.default_rng(seed).permutation(len(train))]
+    both = Events.joined([train, test])
+    nothing = (Counts(*np.zeros((2, size), np.int64)) for size in (both.users, both.items))
+    rows = both.user, both.item, both.label.astype(np.int8), np.full(len(both), NO_TIME)
+    history = History(*rows, next(nothing), next(nothing), both.context, contexts)
+    numbers = np.arange(len(train), len(both))
+    return StreamFold(history, lambda numbers: numbers, train, test, numbers, in_time=False)
 
 
 def _among(values: Integers, others: Integers) -> Flags:
@@ -69,8 +90,8 @@ def _time_fold(timeline: Timeline, start: int, end: int) -> Fold:
     settled = timeline.settled(start, end)
 
     def counts() -> tuple[PairCounts, Strengths]:
-        users = train.user_counts + timeline.expired_users
-        items = train.item_counts + timeline.expired_items
+        users = train.user_counts + timeline.history.expired_users
+        items = train.item_counts + timeline.history.expired_items
         strengths = fit_strengths(users, items)
         totals = Counts(items.events.sum(keepdims=True), items.positives.sum(keepdims=True))
         late_rows, known_from = timeline.late_rows, timeline.late_known_from
@@ -98,7 +119,10 @@ def _time_fold(timeline: Timeline, start: int, end: int) -> Fold:
         user, item = live(users, block.user, late.user), live(items, block.item, late.item)
         return PairCounts(user, item, overall), strengths
 
-    return Fold(train, block[settled], counts)
+    test, numbers = block[settled], np.arange(start, end)[settled]
+    stream = StreamFold(timeline.history, timeline.history_rows, train, test, numbers, in_time=True)
+    instants = start + timeline.new_instant[start:end].cumsum()[settled]
+    return Fold(train, test, counts, lambda: stream, instants)
 
 
 @kernel

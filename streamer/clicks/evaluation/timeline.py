@@ -1,45 +1,25 @@
 """From stored history to labelled events in time order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamer.arrays import Codes, Flags, Integers
-from streamer.clicks.models.events import Counts, Events
+from streamer.arrays import Flags, Integers
+from streamer.clicks.models.events import Events
+from streamer.clicks.models.history import NO_TIME, History
+from streamer.clicks.models.withholding import withheld_rows
 from streamer.kernels import kernel
 from streamer.records import Kind
-
-# The time of a row that came with none: before all others, and safe to subtract from.
-NO_TIME = -(1 << 61)
-
-
-@dataclass
-class History:
-    """Rows as they are stored, in any order, and the counts of those past their retention."""
-
-    user: Codes
-    item: Codes
-    kind: NDArray[np.int8]
-    positive: Flags
-    time_us: Integers
-    expired_users: Counts
-    expired_items: Counts
-
-    def keep(self, rows: Integers | Flags) -> None:
-        # One column at a time, so that only one is ever held twice.
-        self.time_us = self.time_us[rows]
-        self.user = self.user[rows]
-        self.item = self.item[rows]
-        self.kind = self.kind[rows]
-        self.positive = self.positive[rows]
 
 
 @dataclass(frozen=True)
 class Timeline:
     events: Events
-    expired_users: Counts
-    expired_items: Counts
+    # The rows behind the events, in order, and those of them that are clicks on an impression.
+    history: History
+    joined_clicks: Integers
+    # The rows that are too much from one user, and so in neither.
+    withheld: History
     # Whether each event is later than the one before it.
     new_instant: Flags
     # How many of the first events have no time.
@@ -59,7 +39,11 @@ class Timeline:
             return events
         label = events.label.copy()
         label[unknown] = False
-        return Events(events.user, events.item, label, events.users, events.items)
+        return replace(events, label=label)
+
+    def history_rows(self, events: Integers) -> Integers:
+        clicks = self.joined_clicks
+        return events + np.searchsorted(clicks - np.arange(len(clicks)), events, "right")
 
     def settled(self, start: int, end: int) -> Flags | slice:
         """Picks, out of those rows, the ones whose label is final."""
@@ -76,17 +60,21 @@ def build_timeline(history: History, settled_until_us: int) -> Timeline:
     history.keep(_nearly_by_time(history.time_us))
     if (history.time_us[1:] < history.time_us[:-1]).any():
         history.keep(np.argsort(history.time_us, kind="stable"))
-    users, items = len(history.expired_users.events), len(history.expired_items.events)
-    label = history.positive
+    withheld = replace(history)
+    withheld.keep(too_many := withheld_rows(history))
+    if too_many.any():
+        history.keep(~too_many)
+    rows, users, items = replace(history), history.users, history.items
+    label = history.kind % 2 == 1
     clicks, impressions = _join(Events(history.user, history.item, label, users, items), history)
-    click_times = history.time_us[clicks]
+    click_times, clicks = history.time_us[clicks], np.sort(clicks)
     if len(clicks):
         label[impressions] = True
         kept = np.ones(len(label), bool)
         kept[clicks] = False
         history.keep(kept)
-        label = history.positive
-        impressions -= np.searchsorted(np.sort(clicks), impressions)
+        label = label[kept]
+        impressions -= np.searchsorted(clicks, impressions)
 
     time = history.time_us
     late = np.flatnonzero(click_times > time[impressions])
@@ -96,9 +84,10 @@ def build_timeline(history: History, settled_until_us: int) -> Timeline:
     new_instant = np.ones(len(time), bool)
     np.greater(time[1:], time[:-1], out=new_instant[1:])
     return Timeline(
-        Events(history.user, history.item, label, users, items),
-        history.expired_users,
-        history.expired_items,
+        Events(history.user, history.item, label, users, items, history.context),
+        rows,
+        clicks,
+        withheld,
         new_instant,
         untimed=int(np.searchsorted(time, NO_TIME, "right")),
         unsettled=unsettled,

@@ -3,15 +3,19 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
-from streamer.arrays import Matrix
+from streamer.arrays import Codes, Integers, Matrix
 from streamer.clicks.evaluation.metrics import Metrics, measure
 from streamer.clicks.evaluation.splits import Fold
 from streamer.clicks.models.events import Events
+from streamer.clicks.models.live import Live
+from streamer.clicks.models.rates import Strengths
 from streamer.clicks.models.registry import BASELINE, ModelSpec, find_model
-from streamer.clicks.models.weights import FitError, Hyperparameters, Model
+from streamer.clicks.models.weights import FitError, Hyperparameters, Model, ServableModel
+from streamer.clicks.models.withholding import beyond_share
 
 # Told the name of each model as its turn on a fold begins.
 Progress = Callable[[str], None]
@@ -23,7 +27,7 @@ class Trial:
 
     spec: ModelSpec
     # As fitted for the last fold.
-    model: Model | None
+    model: Model | Live | None
     parameters: Hyperparameters = field(default_factory=dict)
     metrics: Metrics = field(default_factory=Metrics)
     covered: int = 0
@@ -49,68 +53,104 @@ def evaluate_split(
     seed: int,
     progress: Progress,
     *,
-    live: bool,
+    as_served: bool,
 ) -> Split:
-    """With `live`, every fitted model falls back to `smoothed` for unseen ids, as `score` does.
+    """With `as_served`, fitted models fall back to `smoothed` for unseen ids, as `score` does.
 
     Without, each falls back to the model that its spec names.
     """
-    trials = [Trial(spec, spec(seed) if spec.fits == "events" else None) for spec in specs]
+    trials = [Trial(spec, spec(seed) if spec.fits != "counts" else None) for spec in specs]
     scores: list[list[Matrix]] = [[] for _ in trials]
-    tests, train_events = [], []
+    tests, instants, train_events = [], [], []
     for fold in folds:
         train_events.append(len(fold.train))
         tests.append(fold.test)
-        counted = _count_scores(fold, trials)
+        instants.append(fold.instants)
+        counted, strengths = _count_scores(fold, trials)
         for trial, parts in zip(trials, scores, strict=True):
             progress(trial.spec.name)
             if trial.model is None:
                 parts.append(counted[trial.spec.name])
                 trial.covered += len(fold.test)
+            elif isinstance(trial.model, Live):
+                parts.append(_follow(trial, fold, strengths, trials, counted[BASELINE]))
             else:
-                parts.append(_fit(trial, fold, counted[BASELINE if live else trial.spec.fallback]))
+                parts.append(
+                    _fit(trial, fold, counted[BASELINE if as_served else trial.spec.fallback])
+                )
         # Free this fold's cached groupings before the next fold makes its own.
         del fold
 
-    user, item, label = (
-        np.concatenate([getattr(part, column) for part in tests])
-        for column in ("user", "item", "label")
-    )
-    test = Events(user, item, label, tests[0].users, tests[0].items)
+    test = Events.joined(tests)
+    # Nobody's share of the test may be large enough to move its figures.
+    kept = ~beyond_share(test)
+    slates = _slates(test, instants)
+    test, slates = test[kept], None if slates is None else slates[kept]
     for trial, parts in zip(trials, scores, strict=True):
+        if isinstance(trial.model, Live):
+            trial.model.release()
         if trial.error is None:
-            probability = trial.spec.probability
-            trial.metrics = measure(test, np.concatenate(parts), probability=probability)
+            own, probability = np.concatenate(parts)[kept], trial.spec.probability
+            trial.metrics = measure(test, own, probability=probability, slates=slates)
+        trial.covered = round(trial.covered * len(test) / max(len(kept), 1))
         parts.clear()
     counts = test.user_counts
     deciding = min(int(np.sum(counts.positives > 0)), int(np.sum(counts.events > counts.positives)))
-    return Split(trials, train_events[0], len(test), int(label.sum()), test, deciding)
+    return Split(trials, train_events[0], len(test), int(test.label.sum()), test, deciding)
 
 
-def _count_scores(fold: Fold, trials: list[Trial]) -> dict[str, Matrix]:
+def _slates(test: Events, instants: list[Integers | None]) -> Codes | None:
+    known = [part for part in instants if part is not None]
+    if not known:
+        return None
+    keys = np.concatenate(known) * test.users + test.user
+    return np.unique(keys, return_inverse=True)[1].astype(np.int32)
+
+
+def _count_scores(fold: Fold, trials: list[Trial]) -> tuple[dict[str, Matrix], Strengths]:
     began = time.perf_counter()
     counts, strengths = fold.counts()
     for trial in trials:
         if trial.model is None:
             trial.fit_seconds += time.perf_counter() - began
     names = {BASELINE} | {t.spec.fallback if t.model else t.spec.name for t in trials}
-    return {name: find_model(name)(counts, strengths).astype(np.float32) for name in names}
+    scores = {name: find_model(name)(counts, strengths).astype(np.float32) for name in names}
+    return scores, strengths
+
+
+def _follow(
+    trial: Trial, fold: Fold, strengths: Strengths, trials: list[Trial], fallback: Matrix
+) -> Matrix:
+    assert isinstance(trial.model, Live)
+    if trial.error or not (len(fold.test) and len(fold.train)):
+        return fallback
+    began = time.perf_counter()
+    adviser = next(other for other in trials if other.spec.name == trial.spec.consults)
+    try:
+        weights = None if adviser.error else cast(ServableModel, adviser.model).weights()
+        scores = trial.model.score(fold.stream(), strengths, weights)
+    except FitError as error:
+        trial.error = str(error)
+        return fallback
+    trial.fit_seconds += time.perf_counter() - began
+    trial.covered += len(scores)
+    trial.parameters = trial.model.parameters
+    return scores.astype(np.float32)
 
 
 def _fit(trial: Trial, fold: Fold, fallback: Matrix) -> Matrix:
-    assert trial.model is not None
-    scores = fallback.copy()
+    model, scores = cast(Model, trial.model), fallback.copy()
     if trial.error is None and len(fold.test) and len(fold.train):
         began = time.perf_counter()
         try:
-            trial.model.fit(fold.train)
+            model.fit(fold.train)
             trial.fit_seconds += time.perf_counter() - began
-            own = trial.model.predict(fold.test)
+            own = model.predict(fold.test)
         except FitError as error:
             trial.error = str(error)
         else:
             covered = fold.train.knows(fold.test) & ~np.isnan(own)
             scores[covered] = own[covered]
             trial.covered += int(covered.sum())
-    trial.parameters = trial.model.parameters
+    trial.parameters = model.parameters
     return scores

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from streamer.clicks.ledger import storage
+from streamer.clicks.ledger.clock import read_clock
 from streamer.clicks.ledger.segments import EXPIRED_KIND, Segment, pack, unpack
 from streamer.clicks.ledger.storage import Label
 from streamer.clicks.lists.likes import tidy_likes
@@ -117,7 +118,9 @@ def _rewrite(connection: Connection, group: list[Label], expire_before_us: float
     is_old = _IS_EXPIRED | (pl.col("time_us") < expire_before_us)
     segments = list(pack(rows.filter(~is_old), group[0].position))
     if len(old := rows.filter(is_old)):
-        totals = old.group_by("source_id", "user_id", "item_id", "context").agg(
+        # Totals stay apart by bucket, so that taking a user out of the buckets stays exact.
+        bucket = read_clock(connection).bucket().alias("bucket")
+        totals = old.group_by("source_id", "user_id", "item_id", "context", bucket).agg(
             pl.sum("events", "positives", "weight"), pl.max("time_us")
         )
         totals = totals.with_columns(kind=EXPIRED_KIND, timed=True)

@@ -1,12 +1,13 @@
 -- name: projections
-SELECT name, key, needs, timed FROM streamer_data.projections;
+SELECT name, key, needs FROM streamer_data.projections;
 
 -- name: apply
-SELECT streamer_data.apply_sums(
+SELECT streamer_data.apply_to(
     %(projection)s,
     ROW(
-        %(source_id)s::integer[], %(user_id)s::text[], %(item_id)s::text[], %(events)s::bigint[],
-        %(positives)s::bigint[], %(time_us)s::bigint[], %(context)s::text[]
+        %(user_id)s::text[], %(item_id)s::text[], %(events)s::bigint[], %(positives)s::bigint[],
+        %(time_us)s::bigint[], %(context)s::text[], %(timed)s::boolean[], %(recent)s::bytea,
+        %(recent_ends)s::integer[]
     ),
-    %(sign)s
+    %(sign)s, %(clock)s::streamer_data.clock
 );

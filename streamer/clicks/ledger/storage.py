@@ -65,8 +65,8 @@ def read_shard(connection: Connection, shard: int) -> list[Segment]:
     return _parse(copy_out(connection, SQL.text["read_shard"], shard=shard))
 
 
-def take_segments(connection: Connection, wanted: Sequence[Label]) -> list[Segment]:
-    """Delete and return them, in the order of their positions. The caller holds the ledger lock."""
+def take_segments(connection: Connection, wanted: Sequence[tuple[int, ...]]) -> list[Segment]:
+    """Delete and return the segments of these labels or keys. The caller holds the ledger lock."""
     shards, source_ids, positions, *_ = map(list, zip(*wanted, strict=True))
     keys = {"shards": shards, "source_ids": source_ids, "positions": positions}
     return _parse(copy_out(connection, SQL.text["take_segments"], **keys))

@@ -7,7 +7,9 @@ import msgspec
 import polars as pl
 
 from streamer.clicks.ledger import storage
-from streamer.clicks.ledger.projections import add_up, apply_sums, read_projections
+from streamer.clicks.ledger.attribution import attribute_batch
+from streamer.clicks.ledger.projections import apply_rows
+from streamer.clicks.ledger.recounting import recount
 from streamer.clicks.ledger.segments import ROW, Segment, categorical, pack, unpack
 from streamer.clicks.lists.likes import add_likes, retract_likes
 from streamer.database.bulk import array
@@ -23,30 +25,30 @@ _PACKER = ThreadPoolExecutor(1, "packer")
 
 
 def add_interactions(connection: Connection, events: pl.DataFrame) -> None:
-    rows = _capped(connection, pl.DataFrame([events[name] for name in ROW]))
-    if rows.is_empty():
+    if events.is_empty():
         return
+    rows = attribute_batch(connection, pl.DataFrame([events[name] for name in ROW]))
+    rows = _capped(connection, rows)
     if len(rows) <= _FEW_ROWS:
         columns = msgspec.json.encode(rows.to_dict(as_series=False))
         SQL.append_rows(connection, batch=columns.decode())
         return
-    rows, projections = categorical(rows).rechunk(), read_projections(connection)
+    rows = categorical(rows).rechunk()
     # Another thread packs, while this one keeps PostgreSQL busy.
     position = storage.next_position(connection)
     segments = _PACKER.submit(_pack_sources, rows, position)
     add_likes(connection, rows, position)
-    for name, sums in add_up(projections, rows):
-        apply_sums(connection, name, sums, 1)
+    apply_rows(connection, rows, 1)
     storage.write_segments(connection, segments.result())
 
 
 def retract_interactions(connection: Connection, source_id: int) -> None:
     """The caller holds the ledger lock, and keeps writers out."""
     retract_likes(connection, source_id)
-    projections = read_projections(connection)
     for rows in _take_source(connection, source_id):
-        for name, sums in add_up(projections, rows) if len(rows) else ():
-            apply_sums(connection, name, sums, -1)
+        if len(rows):
+            apply_rows(connection, categorical(rows), -1)
+    recount(connection)
 
 
 def _capped(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Labelled events as arrays, with users and items coded from 0."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self, TypeVar
@@ -72,12 +72,24 @@ class Events:
     label: Flags
     users: int
     items: int
+    # Each event's place among the history's contexts. Empty if it has none.
+    context: Codes = field(default_factory=lambda: np.empty(0, np.int32))
 
     def __len__(self) -> int:
         return len(self.label)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Events":
-        return Events(self.user[rows], self.item[rows], self.label[rows], self.users, self.items)
+        columns = self.user[rows], self.item[rows], self.label[rows]
+        context = self.context[rows] if len(self.context) else self.context
+        return Events(*columns, self.users, self.items, context)
+
+    @staticmethod
+    def joined(parts: "list[Events]") -> "Events":
+        user, item, label, context = (
+            np.concatenate([getattr(part, column) for part in parts])
+            for column in ("user", "item", "label", "context")
+        )
+        return Events(user, item, label, parts[0].users, parts[0].items, context)
 
     def mirrored(self) -> "Events":
         return Events(self.item, self.user, self.label, self.items, self.users)

@@ -23,12 +23,11 @@ class ModelSpec:
     source: str
     options: Mapping[str, Any] = field(default_factory=dict)
     # A model of `counts` is a function of `PairCounts` and `Strengths`. A model of `events` is a
-    # `Model`, made from a seed.
-    fits: Literal["counts", "events"] = "events"
+    # `Model`, made from a seed. A model of the `stream` is a `Live`, and `consults` one of events.
+    fits: Literal["counts", "events", "stream"] = "events"
+    consults: str | None = None
     # Whether it can serve. A model of events then also has `weights()`, which names its link.
     servable: bool = False
-    # Whether the worker stores its fit even while another model serves.
-    always_stored: bool = False
     # Which comparisons include it unasked. Those of the worker are also in `streamer evaluate`.
     compared: Literal["by worker", "by evaluate", "on request"] = "by worker"
     probability: bool = True
@@ -55,8 +54,9 @@ MODELS = [
     ModelSpec("item_rate", ".rates:item_rate", fits="counts"),
     ModelSpec("spm", ".rates:spm", fits="counts", probability=False),
     ModelSpec(BASELINE, ".rates:smoothed", fits="counts", servable=True),
-    ModelSpec("plsa", ".plsa:Plsa", servable=True, always_stored=True, communities="optional"),
+    ModelSpec("plsa", ".plsa:Plsa", servable=True, communities="optional"),
     ModelSpec("factors", ".factors:Factors", servable=True),
+    ModelSpec("live", ".live:Live", fits="stream", consults="factors", servable=True),
     _from_paper("plsa_plain", **_PLAIN_PLSA),
     _from_paper("item_knn", options={"of_users": False}, **_KNN),
     _from_paper("user_knn", options={"of_users": True}, **_KNN),
@@ -88,7 +88,9 @@ def find_model(name: str) -> ModelSpec:
 
 def select_models(names: Sequence[str], communities: Sequence[int] = ()) -> list[ModelSpec]:
     """One spec for each name, or one for each number of communities where it takes them."""
-    specs = [find_model(name) for name in dict.fromkeys(names)]
+    # A model that is consulted comes before the one that asks it.
+    wanted = (each for name in names for each in (find_model(name).consults, name) if each)
+    specs = [find_model(name) for name in dict.fromkeys(wanted)]
     if communities and all(spec.communities == "no" for spec in specs):
         takers = ", ".join(spec.name for spec in MODELS if spec.communities != "no")
         raise InputError(f"None of these models has communities: add one of {takers}.")

@@ -47,6 +47,12 @@ def by_item_rate(counts: Counts, strength: float, items: Integers) -> list[Short
     return [Shortlist(0, _LEAST_DEPTH, items[_best(lifts[items], 2 * _SPARE_ITEMS)])]
 
 
+def by_score(scores: Floats) -> list[Shortlist]:
+    """Cohort 0 of a model that orders items much alike for everyone."""
+    small = len(scores) <= SMALL_CATALOGUE
+    return [] if small else [Shortlist(0, _LEAST_DEPTH, _best(scores, 2 * _SPARE_ITEMS))]
+
+
 def by_cohort(weights: Weights, events: Events, seed: int = 0) -> tuple[Codes, list[Shortlist]]:
     """Each user's cohort, counted from 1, and each cohort's list."""
     if events.items <= SMALL_CATALOGUE or not len(events):

@@ -11,6 +11,10 @@ RETURNS timestamptz LANGUAGE sql STABLE PARALLEL SAFE
 RETURN timestamptz 'epoch' + make_interval(hours => (time_us / 3600000000)::integer)
     + time_us % 3600000000 * interval '1 microsecond';
 
+CREATE OR REPLACE FUNCTION streamer_data.microseconds(instant timestamptz)
+RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE
+RETURN extract(epoch FROM instant) * 1000000;
+
 CREATE OR REPLACE VIEW streamer.user_probabilities AS
 SELECT user_id, events, positives, streamer_data.rate(events, positives) AS probability
 FROM streamer_data.user_counts;

@@ -2,25 +2,37 @@
 -- that applies rows to it: with sign 1 as they come, and with -1 once they have left the ledger.
 -- Rows leave only with all others of their user and source.
 --
--- The function gets the rows that have what it `needs`, added up by its `key`, and if it is `timed`,
--- with their latest time. Writers take the projections in this order and their keys in sorted
--- order, so that they cannot deadlock. `likes` holds no sums, and is in lists/sql/16_likes.sql.
-CREATE OR REPLACE VIEW streamer_data.projections (name, key, needs, timed) AS VALUES
-    ('user_counts', '{user_id}'::text[], NULL, false),
-    ('item_counts', '{item_id}', NULL, true),
-    ('context_counts', '{context}', 'context', false),
-    ('totals', '{}', NULL, false);
+-- Of a small batch, the function gets the rows as they are. Of a large one, it gets those that have
+-- what it `needs`, which Polars has added up by its `key`, with their latest time. Writers take the
+-- projections in this order and their keys in sorted order, so that they cannot deadlock.
+CREATE OR REPLACE VIEW streamer_data.projections (name, key, needs) AS VALUES
+    ('user_counts', '{user_id}'::text[], 'recent'),
+    ('item_counts', '{item_id,context,timed,age}', NULL),
+    ('item_buckets', '{item_id,bucket}', NULL),
+    ('context_counts', '{context}', 'context'),
+    ('withheld_rows', '{user_id,item_id,context,timed,age}', 'repeats'),
+    ('totals', '{}', NULL);
 
+-- Recent items cannot be negated. Where a user keeps rows, ledger/recounting.py makes them again.
 CREATE OR REPLACE FUNCTION streamer_data.apply_to_user_counts(
-    r streamer_data.ledger_columns, sign integer
+    r streamer_data.ledger_columns, sign integer, clock streamer_data.clock
 ) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 BEGIN
-    INSERT INTO streamer_data.user_counts AS c (user_id, events, positives)
-    SELECT id, sign * events, sign * positives
-    FROM (SELECT unnest(r.user_id), unnest(r.events), unnest(r.positives)) AS g (id, events, positives)
+    IF r.recent IS NULL THEN
+        r := streamer_data.user_sums(r);
+    END IF;
+    INSERT INTO streamer_data.user_counts AS c (user_id, events, positives, recent)
+    SELECT id, sign * events, sign * positives,
+           streamer_data.last_entries(substr(r.recent, skipped + 1, last_byte - skipped))
+    FROM (
+        SELECT unnest(r.user_id), unnest(r.events), unnest(r.positives), unnest(r.recent_ends),
+               unnest(0 || r.recent_ends)
+    ) AS given (id, events, positives, last_byte, skipped)
     WHERE events + positives > 0
     ON CONFLICT (user_id) DO UPDATE
-    SET events = c.events + excluded.events, positives = c.positives + excluded.positives;
+    SET events = c.events + excluded.events, positives = c.positives + excluded.positives,
+        recent = CASE WHEN sign > 0 THEN streamer_data.last_entries(c.recent || excluded.recent)
+                      ELSE '' END;
     IF sign < 0 THEN
         DELETE FROM streamer_data.user_counts
         WHERE user_id = ANY (r.user_id) AND events = 0 AND positives = 0;
@@ -28,19 +40,42 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION streamer_data.apply_to_item_counts(
-    r streamer_data.ledger_columns, sign integer
+    r streamer_data.ledger_columns, sign integer, clock streamer_data.clock
 ) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
+    odds jsonb := streamer_data.context_odds(r.context);
+    steady double precision := streamer_data.steady_ratio(
+        clock.time_us - (SELECT min(start_us) FROM streamer_data.item_buckets)
+    );
     lost_their_latest text[];
 BEGIN
-    INSERT INTO streamer_data.item_counts AS c (item_id, events, positives, last_event_at)
-    SELECT id, sign * events, sign * positives, streamer_data.instant(time_us)
-    FROM unnest(r.item_id, r.events, r.positives, r.time_us) AS given (id, events, positives, time_us)
+    INSERT INTO streamer_data.item_counts AS c
+        (item_id, events, positives, last_event_at, decayed_us, decayed_skips, decayed_positives, heat)
+    SELECT item_id, events, positives, streamer_data.instant(time_us), clock.time_us, decayed_skips,
+           decayed_positives,
+           CASE WHEN decayed_skips[2] + decayed_positives[2] > 0.1 THEN streamer_data.heat(
+               greatest(streamer_data.hourly_surprise(decayed_positives, steady), 0.7), clock.time_us
+           ) END
+    FROM streamer_data.item_sums(r, sign, clock.time_us, odds) ORDER BY item_id COLLATE "C"
     ON CONFLICT (item_id) DO UPDATE
     SET events = c.events + excluded.events, positives = c.positives + excluded.positives,
         last_event_at = CASE WHEN sign > 0 THEN greatest(c.last_event_at, excluded.last_event_at)
                              WHEN c.last_event_at > excluded.last_event_at THEN c.last_event_at
-                             ELSE '-infinity' END;
+                             ELSE '-infinity' END,
+        decayed_us = greatest(c.decayed_us, clock.time_us),
+        (decayed_skips, decayed_positives, heat) = (
+            SELECT skips, sums, CASE
+                WHEN excluded.positives = 0 THEN c.heat
+                WHEN streamer_data.hourly_surprise(sums, steady) > 0.7
+                THEN streamer_data.heat(streamer_data.hourly_surprise(sums, steady), clock.time_us)
+            END
+            FROM (
+                SELECT streamer_data.decayed_sum(c.decayed_skips, decay, excluded.decayed_skips),
+                       streamer_data.decayed_sum(c.decayed_positives, decay, excluded.decayed_positives)
+                FROM (SELECT streamer_data.decay(clock.time_us - c.decayed_us) OFFSET 0) AS d (decay)
+                OFFSET 0
+            ) AS decayed (skips, sums)
+        );
     IF sign > 0 THEN
         RETURN;
     END IF;
@@ -57,14 +92,17 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION streamer_data.apply_to_context_counts(
-    r streamer_data.ledger_columns, sign integer
+    r streamer_data.ledger_columns, sign integer, clock streamer_data.clock
 ) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
+    IF array_remove(r.context, NULL) = '{}' THEN
+        RETURN;
+    END IF;
     INSERT INTO streamer_data.context_counts AS c (field, value, events, positives)
     SELECT f.key COLLATE "C", f.value COLLATE "C", sign * sum(g.events), sign * sum(g.positives)
     FROM unnest(r.context, r.events, r.positives) AS g (context, events, positives),
          json_each_text(g.context::json) f
-    WHERE g.events + g.positives > 0 GROUP BY 1, 2 ORDER BY 1, 2
+    WHERE g.events + g.positives <> 0 GROUP BY 1, 2 ORDER BY 1, 2
     ON CONFLICT (field, value) DO UPDATE
     SET events = c.events + excluded.events, positives = c.positives + excluded.positives;
     IF sign < 0 THEN
@@ -72,55 +110,34 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION streamer_data.apply_to_totals(r streamer_data.ledger_columns, sign integer)
-RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+CREATE OR REPLACE FUNCTION streamer_data.apply_to_totals(
+    r streamer_data.ledger_columns, sign integer, clock streamer_data.clock
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     UPDATE streamer_data.totals
-    SET events = events + sign * r.events[1], positives = positives + sign * r.positives[1],
-        changes = changes + 1;
+    SET events = events + sign * (SELECT sum(n) FROM unnest(r.events) n),
+        positives = positives + sign * (SELECT sum(n) FROM unnest(r.positives) n),
+        changes = changes + 1, clock_us = greatest(clock_us, clock.time_us),
+        clock_users = clock.users, clock_times_us = clock.times_us;
 END $$;
 
-CREATE OR REPLACE FUNCTION streamer_data.apply_sums(
-    projection text, sums streamer_data.ledger_columns, sign integer
+CREATE OR REPLACE FUNCTION streamer_data.apply_to(
+    projection text, r streamer_data.ledger_columns, sign integer, clock streamer_data.clock
 ) RETURNS void LANGUAGE plpgsql SET jit = off AS $$
 BEGIN
-    EXECUTE format('SELECT streamer_data.%I($1, $2)', 'apply_to_' || projection) USING sums, sign;
+    EXECUTE format('SELECT streamer_data.%I($1, $2, $3)', 'apply_to_' || projection)
+    USING r, sign, clock;
 END $$;
 
--- Adds rows up for each projection, and applies them. For many rows, Polars does the adding.
 CREATE OR REPLACE FUNCTION streamer_data.apply_rows(r streamer_data.ledger_columns, sign integer)
-RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    p record;
-    sums streamer_data.ledger_columns;
+    clock streamer_data.clock;
 BEGIN
-    FOR p IN
-        SELECT *, 'user_id' = ANY (key) AS by_user, 'source_id' = ANY (key) AS by_source,
-               'item_id' = ANY (key) AS by_item, 'context' = ANY (key) AS by_context
-        FROM streamer_data.projections
-        WHERE needs IS DISTINCT FROM 'context' OR array_remove(r.context, NULL) <> '{}'
-    LOOP
-        SELECT array_agg(source_id), array_agg(user_id), array_agg(item_id), array_agg(events),
-               array_agg(positives), array_agg(time_us), array_agg(context)
-        INTO sums FROM (
-            SELECT CASE WHEN p.by_user THEN user_id END COLLATE "C" AS user_id,
-                   CASE WHEN p.by_source THEN source_id END AS source_id,
-                   CASE WHEN p.by_item THEN item_id END COLLATE "C" AS item_id,
-                   CASE WHEN p.by_context THEN context END AS context,
-                   sum(events)::bigint AS events, sum(positives)::bigint AS positives,
-                   max(time_us) AS time_us
-            FROM (
-                SELECT unnest(r.source_id) AS source_id, unnest(r.user_id) AS user_id,
-                       unnest(r.item_id) AS item_id, unnest(r.events) AS events,
-                       unnest(r.positives) AS positives, unnest(r.time_us) AS time_us,
-                       unnest(r.context) AS context
-            ) AS given
-            GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3
-        ) AS grouped;
-        IF sums.events IS NOT NULL THEN
-            PERFORM streamer_data.apply_sums(p.name, sums, sign);
-        END IF;
-    END LOOP;
+    IF r.user_id IS NOT NULL THEN
+        clock := streamer_data.next_clock(CASE WHEN sign > 0 THEN r.user_id END, r.time_us, r.timed);
+        PERFORM streamer_data.apply_to(name, r, sign, clock) FROM streamer_data.projections;
+    END IF;
 END $$;
 
 -- A small batch in one call, whose plans the server keeps: `batch` has a list for each column.
@@ -142,6 +159,6 @@ BEGIN
         r.source_id, r.user_id, r.item_id, r.time_us, r.weight, r.positives
     );
     PERFORM streamer_data.apply_rows(
-        (r.source_id, r.user_id, r.item_id, r.events, r.positives, r.time_us, r.context), 1
+        (r.user_id, r.item_id, r.events, r.positives, r.time_us, r.context, r.timed, NULL, NULL), 1
     );
 END $$;

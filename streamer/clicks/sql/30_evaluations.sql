@@ -40,7 +40,7 @@ COMMENT ON COLUMN streamer.serving_model.item_strength IS 'The same for each ite
 CREATE OR REPLACE VIEW streamer.evaluations AS
 SELECT e.run_id, r.finished_at, r.protocol, e.model, e.parameters, e.auc, e.auc_low, e.auc_high,
        e.user_auc, e.average_precision, e.log_loss, e.coverage, e.train_events, e.test_events,
-       e.test_positives, e.fit_seconds, e.serving, e.note
+       e.test_positives, e.fit_seconds, e.serving, e.note, e.slate_auc
 FROM streamer_data.evaluations e JOIN streamer_data.runs r ON r.id = e.run_id;
 
 COMMENT ON VIEW streamer.evaluations IS
@@ -58,6 +58,9 @@ COMMENT ON COLUMN streamer.evaluations.auc_low IS
 COMMENT ON COLUMN streamer.evaluations.auc_high IS 'The upper end of that interval.';
 COMMENT ON COLUMN streamer.evaluations.user_auc IS
     'AUC within each user who has both classes, averaged: how well it orders one user''s items.';
+COMMENT ON COLUMN streamer.evaluations.slate_auc IS
+    'AUC within each slate that has both classes, averaged. A slate is one user''s events of one '
+    'instant. NULL under `paper`, or with no such slate.';
 COMMENT ON COLUMN streamer.evaluations.average_precision IS
     'Precision, averaged over the positives'' ranks.';
 COMMENT ON COLUMN streamer.evaluations.log_loss IS

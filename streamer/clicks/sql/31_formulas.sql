@@ -1,4 +1,4 @@
--- The arithmetic behind `score`, `recommend` and the view `scores`, which only look up its inputs.
+-- The arithmetic behind `score`, `rank_items` and the view `scores`, which only look up its inputs.
 --
 -- smoothed: with g the overall rate and m a prior's strength, a rate is shrunk to
 --     (positives + m g) / (greatest(events, positives) + m), and
@@ -23,29 +23,31 @@ CREATE OR REPLACE FUNCTION streamer_data.smoothed(
 ) RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN overall / (overall + (1 - overall) / (coalesce(user_lift, 1) * coalesce(item_lift, 1)));
 
--- NULL unless the fit has seen both ids. The log-odds are bounded, because exp raises an error
--- where its result would underflow.
-CREATE OR REPLACE FUNCTION streamer_data.fitted(
-    user_weights real[], item_weights real[], logistic boolean
-) RETURNS double precision LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+-- The log-odds are bounded, because exp raises an error where its result would underflow.
+CREATE OR REPLACE FUNCTION streamer_data.expit(log_odds double precision)
+RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN 1 / (1 + exp(-float8smaller(float8larger(log_odds, -30), 30)));
+
+-- NULL unless the fit has seen both ids.
+CREATE OR REPLACE FUNCTION streamer_data.dot(user_weights real[], item_weights real[])
+RETURNS double precision LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
     dot double precision := 0;
 BEGIN
     FOR z IN 1 .. cardinality(user_weights) LOOP
         dot := dot + user_weights[z]::double precision * item_weights[z];
     END LOOP;
-    IF logistic THEN
-        RETURN 1 / (1 + exp(-least(greatest(dot, -30), 30)));
-    END IF;
-    RETURN least(dot, 1);
+    RETURN dot;
 END $$;
 
--- The served score. PostgreSQL inlines it, so the lifts are computed only where they are needed.
+-- The score of any model but `live`. PostgreSQL inlines it, so the lifts are computed only
+-- where they are needed.
 CREATE OR REPLACE FUNCTION streamer_data.served_score(
     user_weights real[], item_weights real[], logistic boolean,
     user_lift double precision, item_lift double precision, overall double precision
 ) RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN coalesce(
-    streamer_data.fitted(user_weights, item_weights, logistic),
+    CASE WHEN logistic THEN streamer_data.expit(streamer_data.dot(user_weights, item_weights))
+         ELSE float8smaller(streamer_data.dot(user_weights, item_weights), 1) END,
     streamer_data.smoothed(user_lift, item_lift, overall)
 );

@@ -50,8 +50,8 @@ DECLARE
     gone record;
     remaining record;
 BEGIN
-    SELECT ROW(array_agg(s.source_id), array_agg(user_id), array_agg(item_id), array_agg(events),
-               array_agg(positives), array_agg(time_us), array_agg(context)
+    SELECT ROW(array_agg(user_id), array_agg(item_id), array_agg(events), array_agg(positives),
+               array_agg(time_us), array_agg(context), array_agg(timed AND kind <> 4), NULL, NULL
            )::streamer_data.ledger_columns AS rows,
            array_agg(place) AS places, array_agg(DISTINCT user_code) AS user_codes,
            array_agg(DISTINCT item_code) FILTER (
@@ -134,18 +134,19 @@ BEGIN
 
     WITH plain AS (
         DELETE FROM streamer_data.plain_rows WHERE user_id = ANY (users)
-        RETURNING source_id, user_id, item_id, events, positives, time_us, context
+        RETURNING user_id, item_id, events, positives, time_us, context, timed AND kind <> 4 AS timed
     )
-    SELECT array_agg(source_id), array_agg(user_id), array_agg(item_id), array_agg(events),
-           array_agg(positives), array_agg(time_us), array_agg(context)
+    SELECT array_agg(user_id), array_agg(item_id), array_agg(events), array_agg(positives),
+           array_agg(time_us), array_agg(context), array_agg(timed)
     INTO gone FROM (
         TABLE plain UNION ALL
-        SELECT unnest(source_id), unnest(user_id), unnest(item_id), unnest(events),
-               unnest(positives), unnest(time_us), unnest(context)
+        SELECT unnest(user_id), unnest(item_id), unnest(events), unnest(positives),
+               unnest(time_us), unnest(context), unnest(timed)
         FROM unnest(erased)
     ) AS both_parts;
     PERFORM streamer_data.apply_rows(gone, -1);
     DELETE FROM streamer_data.likes WHERE user_id = ANY (users);
+    PERFORM streamer_data.forget_in_clock(users);
     DELETE FROM streamer_data.rejects WHERE user_id = ANY (users);
     PERFORM streamer_data.forget_in_models(users);
 

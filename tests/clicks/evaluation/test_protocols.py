@@ -5,8 +5,8 @@ import pytest
 
 from streamer.clicks.evaluation.choice import choose
 from streamer.clicks.evaluation.protocols import compare, suitable_protocol
-from streamer.clicks.evaluation.timeline import NO_TIME
 from streamer.clicks.models import neighbours
+from streamer.clicks.models.history import NO_TIME
 from streamer.clicks.models.registry import select_models, usual_models, worker_models
 from streamer.errors import InputError
 from tests.clicks.planted import biases, in_order, tastes, timeline_of
@@ -45,7 +45,7 @@ def test_spm_orders_items_alike_for_everyone():
 def test_fitted_models_fall_back_to_smoothed_for_new_users():
     events = biases(1000)
     newcomers = replace(events, user=np.arange(1000, dtype=np.int32), users=1000)
-    *_, smoothed, plsa, factors = worker_comparison(newcomers).evaluations
+    *_, smoothed, plsa, factors, _ = worker_comparison(newcomers).evaluations
     assert (smoothed.coverage, plsa.coverage, factors.coverage) == (1, 0, 0)
     assert smoothed.auc == plsa.auc == factors.auc
 
@@ -70,7 +70,12 @@ def test_the_protocol_follows_the_order_that_the_events_have():
 
 
 def test_a_clear_winner_takes_over():
-    assert choose(worker_comparison(tastes()), "smoothed", None, {}).model in ("plsa", "factors")
+    comparison = worker_comparison(tastes())
+    assert choose(comparison, "smoothed", None, {}).model == "live"
+    # A fitted model keeps its place only by clearly beating `live`.
+    assert choose(comparison, "factors", None, {}).model == "live"
+    comparison.servable["live"].metrics.auc -= 0.05
+    assert choose(comparison, "live", None, {}).model in ("plsa", "factors")
 
 
 def test_a_lead_within_noise_changes_nothing():

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamer.clicks.evaluation.splits import paper_fold, time_folds
-from streamer.clicks.evaluation.timeline import NO_TIME
 from streamer.clicks.models.events import Counts
+from streamer.clicks.models.history import NO_TIME
 from streamer.records import Kind
 from tests.clicks.planted import biases, in_order, timeline_of
 

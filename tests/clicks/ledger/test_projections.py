@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from streamer.clicks.examples import read_examples
 from streamer.clicks.ledger import packing, storage, writing
 from streamer.clicks.ledger.packing import tidy_ledger
+from streamer.clicks.ledger.roll_up import roll_up
 from streamer.demo.ads import ad_log
 from streamer.features import WRITERS
 from streamer.pipeline.retraction import retract_sources
@@ -80,6 +81,7 @@ class Model:
 
     def tidy(self, days):
         tidy_ledger(self.database, days and days * DAY)
+        roll_up(self.database)
         assert self.sql("SELECT FROM streamer_data.ledger_rows") == []
         assert self.sql("SELECT FROM streamer_data.ledger_segments WHERE erased") == []
         until = NOW - days * DAY if days else 0
@@ -109,6 +111,42 @@ class Model:
         }
         likes = self.sql("SELECT source_id, user_id, unnest(item_ids) FROM streamer_data.likes")
         assert set(likes) == {row[:3] for row in self.rows if row[4] in (1, 3, 5)}
+        self.check_buckets()
+        self.check_what_models_see()
+
+    def check_buckets(self):
+        rates = "SELECT item_id, events, positives FROM streamer.item_rates(%s, %s)"
+        for days_ago in (0, 5, 50):
+            day = (NOW - 3) // DAY - days_ago
+            expected = self.sums(lambda row, day=day: 0 <= row[3] // DAY - day < 2 and row[2])
+            until = datetime.fromtimestamp((day + 2) * DAY, UTC)
+            assert sorted(self.sql(rates, timedelta(days=2), until)) == expected
+        [(clock, start)] = self.sql(
+            "SELECT clock_us, streamer_data.minutes_from(clock_us) FROM streamer_data.totals"
+        )
+        by_item = "SELECT item_id, start_us, positives FROM streamer_data.bucket_positives"
+        by_item += " WHERE start_us >= %s AND positives <> 0"
+        by_time = """
+            SELECT item_id, start_us, sum(positives)
+            FROM streamer_data.bucket_entries(%s, 9e15::bigint, %s)
+            GROUP BY 1, 2 HAVING sum(positives) <> 0"""
+        assert sorted(self.sql(by_item, start)) == sorted(self.sql(by_time, start, clock))
+
+    def check_what_models_see(self):
+        astray = """
+            SELECT FROM streamer_data.model_item_counts
+            WHERE abs(decayed_positives[7] - positives) > 1e-9
+               OR abs(decayed_skips[7] - (events - positives)) > 1e-9"""
+        assert self.sql(astray) == []
+        entries = """
+            SELECT user_id, item_id, r[1]::int, r[2]::int
+            FROM streamer_data.user_counts, streamer_data.item_counts,
+                 streamer_data.repeats(recent, item_id, 0) r
+            WHERE r IS NOT NULL AND user_id <> ALL (%s::text[])"""
+        # Whether an expired row is still among the recent ones depends on what came after it.
+        old = [row[1] for row in self.rows if row[5]]
+        expected = self.sums(lambda row: row[1] not in old and row[1:3])
+        assert sorted(self.sql(entries, old)) == [(*pair, *sums) for pair, *sums in expected]
 
     def check_what_the_worker_reads(self):
         examples = read_examples(self.database, timedelta(0))
@@ -116,13 +154,17 @@ class Model:
         users, items = examples.user_ids.to_list(), examples.item_ids.to_list()
         assert sorted(users) == sorted({row[1] for row in kept})
         # A click joins its impression, so only positives stay as they are.
-        events = timeline.events[timeline.events.label]
-        assert Counter(zip(events.user.tolist(), events.item.tolist(), strict=True)) == Counter(
+        events, withheld = timeline.events[timeline.events.label], timeline.withheld
+        withheld.keep(withheld.kind % 2 == 1)
+        found = [
+            pair for each in (events, withheld) for pair in zip(each.user, each.item, strict=True)
+        ]
+        assert Counter(found) == Counter(
             (users.index(row[1]), items.index(row[2])) for row in kept if LABELS[row[4]][2]
         )
         for ids, place, expired in (
-            (users, 1, timeline.expired_users),
-            (items, 2, timeline.expired_items),
+            (users, 1, timeline.history.expired_users),
+            (items, 2, timeline.history.expired_items),
         ):
             sums = {name: rest for name, *rest in self.sums(itemgetter(place), only_expired=True)}
             read = np.column_stack([expired.events, expired.positives]).tolist()
@@ -147,7 +189,14 @@ def test_each_projection_equals_a_recount_after_any_mix_of_changes(
     assert sql("SELECT count(DISTINCT streamer_data.shard(unnest)) FROM unnest(%s)", USERS[:3]) == [
         (1,)
     ]
-    checked = {"user_counts", "item_counts", "context_counts", "totals"}
+    checked = {
+        "user_counts",
+        "item_counts",
+        "item_buckets",
+        "context_counts",
+        "withheld_rows",
+        "totals",
+    }
     assert {name for (name,) in sql("SELECT name FROM streamer_data.projections")} == checked
 
     @settings(max_examples=examples)

@@ -1,0 +1,107 @@
+"""A logistic regression on a few features, and on those of their products that clearly help."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from streamer.arrays import Flags, Floats, Integers
+
+# On features of variance 1. With few events, it leaves the offset to speak alone.
+_PENALTY = 100
+_MOST_PRODUCTS = 14
+# A product joins if its score test, a chi-square with one degree of freedom, passes this.
+_LEAST_GAIN = 12
+_CLIPPED_SHARE = 0.0005
+_MOST_STEPS = 25
+
+
+@dataclass(frozen=True)
+class Combination:
+    """Each feature is first held within the range that the fit has seen."""
+
+    intercept: float
+    lows: Floats
+    highs: Floats
+    slopes: Floats
+    # The places of each product's two features, and its weight.
+    firsts: Integers
+    seconds: Integers
+    products: Floats
+
+    def __call__(self, features: Floats) -> Floats:
+        x = features.clip(self.lows, self.highs)
+        products = x[:, self.firsts] * x[:, self.seconds]
+        return np.asarray(self.intercept + x @ self.slopes + products @ self.products)
+
+
+class _Fit(NamedTuple):
+    weights: Floats
+    loss: float
+    chances: Floats
+    curvature: Floats
+
+
+def combine(
+    features: Floats, offset: Floats, label: Flags, *, with_products: bool = True
+) -> tuple[Combination, float]:
+    """What to add to the log-odds `offset`, and the loss that is then left."""
+    lows, highs = np.quantile(features, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE], axis=0)
+    x = features.clip(lows, highs)
+    centres, spreads = x.mean(axis=0), x.std(axis=0)
+    # A feature that hardly varies would be blown up, with its rounding errors.
+    scales = 1 / np.maximum(spreads, 0.02)
+    x = (x - centres) * scales
+    design = np.column_stack([np.ones(len(x)), x])
+    fit = _newton(design, offset, label, np.zeros(design.shape[1]))
+
+    firsts, seconds = np.triu_indices(x.shape[1] if with_products else 0)
+    chosen: list[int] = []
+    single = x.astype(np.float32)
+    candidates = single[:, firsts] * single[:, seconds]
+    while len(chosen) < min(_MOST_PRODUCTS, len(firsts)):
+        gains = _gains(candidates, design, fit, label)
+        gains[chosen] = 0
+        if gains.max() < _LEAST_GAIN:
+            break
+        chosen.append(int(gains.argmax()))
+        design = np.column_stack([design, candidates[:, chosen[-1]]])
+        fit = _newton(design, offset, label, np.append(fit.weights, 0))
+
+    # From the centred and scaled features back to those as they were given.
+    firsts, seconds = firsts[chosen], seconds[chosen]
+    slopes = fit.weights[1 : 1 + x.shape[1]] * scales
+    products = fit.weights[1 + x.shape[1] :] * scales[firsts] * scales[seconds]
+    intercept = fit.weights[0] - slopes @ centres + products @ (centres[firsts] * centres[seconds])
+    np.subtract.at(slopes, firsts, products * centres[seconds])
+    np.subtract.at(slopes, seconds, products * centres[firsts])
+    return Combination(float(intercept), lows, highs, slopes, firsts, seconds, products), fit.loss
+
+
+def log_loss(log_odds: Floats, label: Flags) -> float:
+    return float(np.logaddexp(0, np.where(label, -log_odds, log_odds)).sum())
+
+
+def _newton(design: Floats, offset: Floats, label: Flags, weights: Floats) -> _Fit:
+    penalty = np.append(1, np.full(len(weights) - 1, _PENALTY))
+    for _ in range(_MOST_STEPS):
+        chances = expit(offset + design @ weights)
+        curvature = (design.T * (chances * (1 - chances))) @ design + np.diag(penalty)
+        gradient = design.T @ (label - chances) - penalty * weights
+        step = np.linalg.solve(curvature, gradient)
+        if step @ gradient < 0.1:
+            break
+        # A long step can overshoot into the flat ends of the logistic curve.
+        weights = weights + step / max(1, np.abs(design @ step).max() / 4)
+    return _Fit(weights, log_loss(offset + design @ weights, label), chances, curvature)
+
+
+def _gains(candidates: Floats, design: Floats, fit: _Fit, label: Flags) -> Floats:
+    variance = (fit.chances * (1 - fit.chances)).astype(np.float32)
+    shared = (design.T * variance).astype(np.float32) @ candidates
+    own = np.einsum("i,ij,ij->j", variance, candidates, candidates)
+    unexplained = own - (shared * np.linalg.solve(fit.curvature, shared)).sum(axis=0)
+    slope = (label - fit.chances).astype(np.float32) @ candidates
+    gains: Floats = slope**2 / (np.maximum(unexplained, 0) + _PENALTY)
+    return gains
