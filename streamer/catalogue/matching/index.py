@@ -16,7 +16,7 @@ SQL = Statements(__file__)
 _SLICE_BYTES = 4 << 20
 # As in the SQL functions spell_plus and title_keys.
 _PLUS = "([0-9a-zA-Z])[+＋]([^+＋0-9a-zA-Z]|$)"
-_NOT_A_KEY = r"[$]|^[^0-9]+ [^0-9]+$"
+_NOT_A_KEY = r"[$]|^[^0-9]+ [^0-9]+$| [^0-9]{5}"
 
 
 def index_titles(connection: Connection, titles: pl.DataFrame, language: str) -> pl.Series:

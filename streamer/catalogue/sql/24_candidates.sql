@@ -1,6 +1,7 @@
 -- The search for similar titles, which `candidates`, `same_product` and `similar_items` share.
 --
--- A title's search keys are the hashes of its stems, and of each pair that holds a number or is
+-- A title's search keys are the hashes of its stems, and of each pair that can be a name in its own
+-- right: one that ends in a number, a number with a word of up to four letters, or two characters
 -- written as one word. One more key, which is negative, says how many of those it has.
 --
 -- similarity = (the shared keys' part of the query's weight)
@@ -29,7 +30,7 @@ RETURNS TABLE (place bigint, key bigint, titles integer) LANGUAGE sql STABLE PAR
         SELECT titles FROM streamer_data.key_counts WHERE key = streamer_data.search_key(token)
     ), 0)
     FROM unnest(tokens) WITH ORDINALITY t (token, place)
-    WHERE token COLLATE "C" !~ '[$]|^[^0-9]+ [^0-9]+$'
+    WHERE token COLLATE "C" !~ '[$]|^[^0-9]+ [^0-9]+$| [^0-9]{5}'
 $$;
 
 CREATE OR REPLACE VIEW streamer_data.searchable AS
