@@ -45,7 +45,13 @@ def health(sql):
 @pytest.fixture
 def count_more(database):
     feed, sources = Feed(database), iter(range(100, 200))
-    return lambda: (feed.write([click()]), add(database, catalogue(20).rows(), next(sources)))
+
+    def count():
+        source = next(sources)
+        feed.write([click()])
+        add(database, [(f"{source} {id}", *rest) for id, *rest in catalogue(20).rows()], source)
+
+    return count
 
 
 @pytest.fixture

@@ -192,7 +192,7 @@ def test_products(value, key, expected):
         (PRODUCT, b"\xff", "`id` is not valid UTF-8"),
         (PRODUCT | {"title": "\ud83d"}, None, "`title` is not valid Unicode"),
         (PRODUCT | {"title": " "}, None, "`title` is empty"),
-        ({"title": "t"}, b"p1", "`category` is missing"),
+        ({"title": "t"}, None, "`category` is missing"),
         (PRODUCT | {"category": "c" * 513}, None, "limit of 512 bytes"),
         (PRODUCT | {"description": "d" * 65536}, None, "limit of 64 KiB"),
     ],

@@ -35,7 +35,7 @@ class Installation:
         return totals(self.sql)[0]
 
     def products(self):
-        rows = self.sql("SELECT id, title FROM streamer_data.products WHERE category IS NOT NULL")
+        rows = self.sql("SELECT id, title FROM streamer_data.catalogue")
         return dict(rows)
 
     def check(self, name):
