@@ -112,9 +112,10 @@ CREATE TABLE streamer_data.unsent_assignments (
     value text
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 
--- Each category that the model gave a product and that went out in a message. A record that
--- brings it back is no evidence for it.
+-- Each category that the model gave a product and that went out in a message. A later record
+-- that brings it back is no evidence for it.
 CREATE TABLE streamer_data.own_assignments (
+    decided_at timestamptz NOT NULL DEFAULT now(),
     id text COLLATE "C",
     category text COLLATE "C",
     PRIMARY KEY (id, category)

@@ -97,7 +97,7 @@ def _without_own_assignments(connection: Connection, new: pl.DataFrame) -> pl.Da
         return new
     is_single = pl.col("feed").list.len() == 1
     given = new.with_row_index("row").filter(is_single)
-    given = given.select("row", "id", category=pl.col("feed").list.first())
+    given = given.select("row", "id", "time_us", category=pl.col("feed").list.first())
     rows = SQL.own_assignments(connection, **arrays(given)).scalars().all()
     is_own = pl.int_range(pl.len()).is_in(rows)
     return new.with_columns(feed=pl.when(is_own).then(pl.lit([], NAMES)).otherwise("feed"))

@@ -26,10 +26,12 @@ SELECT EXISTS (TABLE streamer_data.own_assignments);
 
 -- name: own_assignments
 SELECT given.row
-FROM unnest(%(row)s::integer[], %(id)s::text[], %(category)s::text[]) AS given (row, id, category)
+FROM unnest(%(row)s::integer[], %(id)s::text[], %(category)s::text[], %(time_us)s::bigint[])
+    AS given (row, id, category, time_us)
 WHERE EXISTS (
     SELECT FROM streamer_data.own_assignments
-    WHERE id = given.id AND category = given.category OFFSET 0
+    WHERE id = given.id AND category = given.category
+      AND decided_at <= streamer_data.instant(given.time_us) OFFSET 0
 );
 
 -- name: of_ids

@@ -4,6 +4,7 @@ The model stores every row of every file, and works each product out anew from a
 """
 
 import json
+import math
 import random
 import time
 from collections import Counter
@@ -43,7 +44,7 @@ class Shop:
     def __init__(self, database, sql, seed):
         self.database, self.sql, self.chance = database, sql, random.Random(seed)
         self.changes, self.edits, self.renames, self.placed = [], {}, [], {}
-        self.files, self.snapshots, self.times, self.echoes = [], {}, [0], set()
+        self.files, self.snapshots, self.times, self.echoes = [], {}, [0], {}
         self.topic = self.new_topic()
         # Most rows repeat what was there, as in a nightly export.
         self.usual = {id: self.content() for id in IDS}
@@ -65,7 +66,7 @@ class Shop:
         names = one.categories
         for old, new in self.renames:
             names = moved(names, old, new)
-        names = () if names and (one.id, *names) in self.echoes else names
+        names = () if names and self.echoes.get((one.id, *names), math.inf) < one.time_us else names
         self.changes.append(one._replace(categories=names))
 
     def winners(self):
@@ -82,7 +83,8 @@ class Shop:
             by = next((by for by, names in choices.items() if names), None)
             found[id] = (one.title, choices.get(by, ()), by)
         self.placed = {(id, p[0]): p[1] for id, p in found.items() if p[2] == "model"}
-        self.echoes |= {(id, *names) for (id, _), names in self.placed.items()}
+        for (id, _), (name,) in self.placed.items():
+            self.echoes.setdefault((id, name), self.times[-1])
         return found
 
     def consume(self):
@@ -175,7 +177,8 @@ class Shop:
         self.changes = [c._replace(categories=moved(c.categories, old, new)) for c in self.changes]
         self.edits = {id: moved(names, old, new) for id, names in self.edits.items()}
         self.placed = {key: moved(names, old, new) for key, names in self.placed.items()}
-        self.echoes |= {(id, *moved((name,), old, new)) for id, name in self.echoes}
+        renamed = {(id, *moved((name,), old, new)): at for (id, name), at in self.echoes.items()}
+        self.echoes = renamed | self.echoes
 
     def place(self):
         waiting = [(id, title) for id, (title, _, by) in self.products().items() if by is None]

@@ -86,6 +86,9 @@ def test_an_assignment_that_comes_back_in_the_feed_does_not_train(database, sql)
     place_all(database)
     feed.write([OFFERS[0] | {"category": PLACED[0]}])
     assert (decisions(sql, "sure"), stored(sql)) == ([PLACED], counts)
+    # A record from before the assignment, as a rebuild reads it, has a category of its own.
+    feed.write([OFFERS[0] | {"category": PLACED[0]}], timestamp_ms=1)
+    assert decisions(sql, "sure") == [(PLACED[0], "feed")]
     feed.write([OFFERS[0] | {"category": "Shoes"}])
     assert decisions(sql, "sure") == [("Shoes", "feed")]
 

@@ -52,9 +52,7 @@ def timeline_of(name, folder):
         else np.full(len(log), NO_TIME)
     )
     nothing = [Counts(*np.zeros((2, codes.max() + 1), np.int64)) for codes in (user, item)]
-    return build_timeline(
-        History(user, item, kind, time_us, *nothing), settled_until_us=-NO_TIME
-    )
+    return build_timeline(History(user, item, kind, time_us, *nothing), settled_until_us=-NO_TIME)
 
 
 def save_fold(path, fold):

@@ -34,7 +34,7 @@ BEGIN
         ) message
     )
     FROM unnest(ids) wanted;
-    INSERT INTO streamer_data.own_assignments
+    INSERT INTO streamer_data.own_assignments (id, category)
     SELECT id, category FROM streamer_data.catalogue
     WHERE id = ANY (ids COLLATE "C") AND decided_by = 'model'
     ON CONFLICT DO NOTHING;

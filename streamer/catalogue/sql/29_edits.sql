@@ -210,8 +210,8 @@ BEGIN
     SET category = streamer_data.moved(category, source, target, parting),
         suggestions = streamer_data.all_moved(suggestions, source, target, parting)
     WHERE streamer_data.in_category(array_append(suggestions, category), source, parting);
-    INSERT INTO streamer_data.own_assignments
-    SELECT id, streamer_data.moved(category, source, target, parting)
+    INSERT INTO streamer_data.own_assignments (decided_at, id, category)
+    SELECT decided_at, id, streamer_data.moved(category, source, target, parting)
     FROM streamer_data.own_assignments WHERE streamer_data.is_under(category, source, parting)
     ON CONFLICT DO NOTHING;
     PERFORM streamer_data.announce(decided);
