@@ -5,7 +5,7 @@ import pytest
 from streamer.catalogue.products import apply_products
 from tests.support.products import add, change
 
-LARGE = ("words", "products", "spellings")
+LARGE = ("words", "products", "key_counts", "spellings")
 
 
 def word(number):
@@ -24,6 +24,7 @@ CALLS = {
     "classify": lambda c: c.exec_driver_sql("SELECT * FROM streamer.classify('bcaxs 7 new')"),
     "explain": lambda c: c.exec_driver_sql("SELECT * FROM streamer.explain('bcaxs 7 new')"),
     "candidates": lambda c: c.exec_driver_sql("SELECT * FROM streamer.candidates('cbaxs cbbaxs')"),
+    "same_product": lambda c: c.exec_driver_sql("SELECT * FROM streamer.same_product('cbbaxs')"),
     "one word": lambda c: c.exec_driver_sql(
         "SELECT * FROM streamer.word_probabilities WHERE word = 'cbax'"
     ),

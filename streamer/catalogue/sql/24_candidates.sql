@@ -52,8 +52,9 @@ BEGIN
             1 + (SELECT titles FROM streamer_data.searchable) / greatest(titles, 1)
         ) ^ 3 / (8 + place) AS weight
         FROM (
-            SELECT * FROM streamer_data.title_keys(streamer.tokens(streamer_data.spell_plus(query)))
-            OFFSET 0
+            SELECT * FROM streamer_data.title_keys(
+                streamer.tokens(streamer_data.spell_plus(left(query, 1000)))
+            ) OFFSET 0
         ) keys
     ), together AS (
         SELECT keys[:size] AS keys
@@ -64,7 +65,7 @@ BEGIN
         UNION
         -- A title that has just these keys is found, however many longer ones have them too.
         SELECT array_agg(key) || -count(*) FROM asked HAVING NOT bool_or(rare)
-    ), found AS (
+    ), found AS MATERIALIZED (
         SELECT DISTINCT ON (place) * FROM (
             SELECT place, search_keys FROM streamer_data.catalogue
             WHERE search_keys && ARRAY(SELECT key FROM asked WHERE rare AND titles > 0)
@@ -79,11 +80,8 @@ BEGIN
     ), scored AS (
         -- Rounded, so that the order of the additions cannot break a tie.
         SELECT f.place, round(1e9 * sum(a.weight) / (SELECT sum(weight) FROM asked)
-            * (count(*)::double precision / min(f.size)) ^ 0.05) / 1e9 AS similarity
-        FROM (
-            SELECT place, cardinality(search_keys) - 1 AS size, unnest(search_keys) AS key FROM found
-        ) f
-        JOIN asked a USING (key)
+            * (count(*)::float8 / min(cardinality(f.search_keys) - 1)) ^ 0.05) / 1e9 AS similarity
+        FROM found f JOIN asked a ON a.key = ANY (f.search_keys)
         GROUP BY f.place
         ORDER BY similarity DESC FETCH FIRST (greatest(k, 0)) ROWS WITH TIES
     )
@@ -97,7 +95,7 @@ RETURNS TABLE (product_id text, title text, category text, similarity double pre
 LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 20
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT * FROM streamer_data.search(
-        $1, k, greatest(3000, 2 * k::bigint), ARRAY(SELECT category FROM streamer.classify($1, 3))
+        $1, k, greatest(1000, 2 * k::bigint), ARRAY(SELECT category FROM streamer.classify($1, 3))
     )
 $$;
 

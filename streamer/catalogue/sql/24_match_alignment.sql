@@ -77,12 +77,13 @@ BEGIN
     ), links AS MATERIALIZED (
         SELECT p.n, a.bits AS asked_bits, p.bits AS stored_bits, p.phrase, p.span, true AS whole,
                greatest(a.size, p.size) > 1 AS joined, a.is_code OR p.is_code AS is_code,
-               a.is_name OR p.is_name AS is_name
+               a.is_name OR p.is_name AS is_name,
+               least(a.size, p.size) = 1 AND length(span) > 7 AS is_long
         FROM spans a JOIN spans p USING (span) WHERE a.n = 0 AND p.n > 0
         UNION ALL
         SELECT p.n, a.bits, p.bits, p.phrase,
                CASE WHEN length(a.span) < length(p.span) THEN a.span ELSE p.span END,
-               false, true, true, false
+               false, true, true, false, false
         FROM codes a, codes p
         WHERE a.n = 0 AND p.n > 0 AND (p.size = 1 AND streamer_data.is_part(a.span, p.span)
                                        OR a.size = 1 AND streamer_data.is_part(p.span, a.span))
@@ -103,7 +104,11 @@ BEGIN
                coalesce(max(rarity) FILTER (WHERE is_name), 0) AS model
         FROM generate_series(1, cardinality(titles)::bigint) n LEFT JOIN links USING (n)
         LEFT JOIN rarities ON text = phrase,
-        LATERAL (SELECT rarity ^ 2 * least(greatest(length(span) - 2, 0), 6) / 6) s (strength),
+        LATERAL (
+            -- A short code that many titles hold is a standard such as 1080p. A long one is a
+            -- product with many offers.
+            SELECT rarity ^ (2 - is_long::integer) * least(greatest(length(span) - 2, 0), 6) / 6
+        ) s (strength),
         LATERAL (VALUES (true, asked_bits), (false, stored_bits)) side (asked, bits)
         GROUP BY n, asked
     ), aligned AS MATERIALIZED (

@@ -26,9 +26,8 @@ DECLARE
 BEGIN
     SELECT array_agg(s.id ORDER BY s.ordinality), array_agg(s.title ORDER BY s.ordinality)
     INTO ids, titles
-    FROM streamer_data.search(
-        left(query, 1000), greatest(k, 10), greatest(400, 2 * k::bigint), NULL
-    ) WITH ORDINALITY s;
+    FROM streamer_data.search(query, greatest(k, 10), greatest(400, 2 * k), NULL)
+        WITH ORDINALITY s;
     IF titles IS NULL THEN
         RETURN;
     END IF;
@@ -90,12 +89,13 @@ BEGIN
         FROM stored i JOIN stored j USING (word) WHERE j.n <= 10 GROUP BY i.n, j.n
     ), neighbours AS (
         SELECT i.n, bit_or(j.found) AS found, coalesce(sum(telling * likeness ^ 2), 0) AS telling,
-               count(*) FILTER (WHERE is_rival AND NOT j.is_another AND j.found & i.found = i.found) AS as_good,
-               array_agg(
-                   is_rival::integer * greatest(likeness ^ 2, i.uncoded, j.uncoded) ORDER BY j.n
-               ) AS rivalry
+               sum(rivalry * (j.found & i.found = i.found AND NOT j.is_another)::integer) AS as_good,
+               array_agg(rivalry ORDER BY j.n) AS rivalry
         FROM pairs i JOIN pairs j ON j.n <= 10 LEFT JOIN likenesses l ON (l.n, l.m) = (i.n, j.n),
-             LATERAL (SELECT NOT i.identical AND coalesce(likeness < 1 OR j.identical, true)) r (is_rival)
+        LATERAL (
+            SELECT CASE WHEN i.identical OR likeness = 1 AND NOT j.identical THEN 0
+                        ELSE greatest(likeness ^ 2, i.uncoded, j.uncoded) END
+        ) r (rivalry)
         GROUP BY i.n
     )
     SELECT n, ids[n], titles[n], b.rivalry,
@@ -113,7 +113,7 @@ BEGIN
            uncoded * ln(1 + (
                SELECT coalesce(sum(rarity), 0) FROM query_words WHERE bit & b.found & ~a.found <> 0
            )),
-           ln(1 + b.as_good::float8)
+           ln(1 + b.as_good)
     FROM pairs JOIN neighbours b USING (n)
     JOIN (SELECT * FROM sides WHERE asked) a USING (n)
     JOIN (SELECT * FROM sides WHERE NOT asked) p USING (n);

@@ -20,7 +20,8 @@ BEGIN
         plain := regexp_replace(plain, '([0-9]),([0-9])', E'\\1.\\2', 'g');
         plain := regexp_replace(plain, '([0-9][.][0-9]?)0(?![0-9])', E'\\1', 'g');
         plain := regexp_replace(plain, '([0-9])[.]0(?![0-9])', E'\\1', 'g');
-        plain := regexp_replace(replace(plain, ' .', ' 0.'), '([0-9])["'']+', E'\\1 inch ', 'g');
+        plain := regexp_replace(plain, ' [.](?=[0-9])', ' 0.', 'g');
+        plain := regexp_replace(plain, '([0-9])["'']+', E'\\1 inch ', 'g');
     END IF;
     -- Only a point between digits is part of a word.
     RETURN regexp_replace(

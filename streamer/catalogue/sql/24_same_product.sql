@@ -9,15 +9,14 @@ LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 3
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH weighed AS MATERIALIZED (
         SELECT n, id, title, rivalry, exp(
-            -0.8 + 0.8 * identical + 4.1 * code + 0.8 * model + 1.9 * shared + 1.1 * lacks_nothing
-            + 0.8 * adds_nothing - 0.7 * lacked - 0.3 * added - 1.3 * misspelt
-            - 0.7 * first_word - 2.4 * both_first_words - 0.7 * last_word 
-            - 0.2 * added_number - 1.1 * both_numbers - 2.6 * after_number - 1.0 * suffix
-            - 2.4 * edition - 4.5 * accessory + 0.0 * other_code - 0.7 * other_number
-            - 2.2 * other_amount - 2.0 * other_colour - 1.1 * other_word - 0.5 * telling_lacked
-            - 0.4 * telling_added - 1.0 * as_good
+            -0.8 + 0.5 * identical + 3.9 * code + 0.6 * model + 2.0 * shared + 1.1 * lacks_nothing
+            + 0.6 * adds_nothing - 0.8 * lacked - 0.5 * added - 1.2 * misspelt - 0.7 * first_word
+            - 3.0 * both_first_words - 0.5 * last_word - 0.2 * added_number - 1.0 * both_numbers
+            - 2.5 * after_number - 1.2 * suffix - 2.3 * edition - 4.4 * accessory - 3.1 * other_code
+            - 0.8 * other_number - 2.0 * other_amount - 2.0 * other_colour - 1.0 * other_word
+            - 0.6 * telling_lacked - 0.2 * telling_added - 1.0 * as_good
         ) AS odds
-        FROM streamer_data.match_evidence($1, k)
+        FROM streamer_data.match_evidence($1, least(k, 1000))
     )
     SELECT id, title, round(1e9 * odds / (1 + odds + (
         SELECT sum(weight * rival)
@@ -27,6 +26,6 @@ SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 $$;
 
 COMMENT ON FUNCTION streamer.same_product IS
-    'The k stored products that are likeliest to be the one that this title names, best first, each '
-    'with the probability that it is. All are low if the catalogue lacks the product. Offers count, '
-    'and a plain example has no product_id.';
+    'The k stored products, at most 1,000, that are likeliest to be the one that this title names, '
+    'best first, each with the probability that it is. All are low if the catalogue lacks the '
+    'product. Offers count, and a plain example has no product_id.';
