@@ -65,7 +65,7 @@ def coded(families, seed):
                 theirs += _some(draw, [f"- {draw.randrange(10**4)}B{draw.randrange(999):03}"], 0.15)
                 theirs = theirs if draw.random() < 0.94 else [brand, *kind[:2]]
                 ours = ours if draw.random() < 0.93 else ours[:-2]
-                products.append([" ".join(ours), " ".join(theirs)])
+                products.append([" ".join(dict.fromkeys(title)) for title in (ours, theirs)])
         products += _some(draw, [_accessory(draw, brands, f"{brand} {''.join(code)}")], 0.1)
     return products
 

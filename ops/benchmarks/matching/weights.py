@@ -23,7 +23,7 @@ _ASKED = {
 _SEED = 1
 _NEIGHBOURS = 10
 # The columns of evidence that may only raise a probability. The rest may only lower it.
-_AGREEMENTS = 6
+_AGREEMENTS = 7
 _SHRINKAGE = 0.2
 
 

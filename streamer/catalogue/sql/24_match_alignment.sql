@@ -35,7 +35,8 @@ $$;
 -- `rarity` runs from 0 for a word that every title holds to 1 for one that none does.
 -- `found` are the bits of this side's words that the other side has too. Where it has another word
 -- instead, `difference` says of what kind, and `gravity` is the lesser of their rarities.
--- `code`, `part_of_code` and `model` belong to the pair of titles: see 24_match_evidence.sql.
+-- The last three belong to the pair of titles. From 0 to 1, they say how well a shared code, a
+-- shared part of a code and a shared name identify a product.
 CREATE OR REPLACE FUNCTION streamer_data.match_alignment(query text, titles text[])
 RETURNS TABLE (
     n bigint, asked boolean, "bit" bigint, word text, kind text, rarity float8, found bigint,
@@ -75,6 +76,8 @@ BEGIN
     ), codes AS MATERIALIZED (
         SELECT * FROM spans WHERE is_code AND length(span) > 3
     ), links AS MATERIALIZED (
+        -- Spans that are equal, and then those that are part of a longer code. A name is a code, or
+        -- a word with its number, as in `iphone 8`.
         SELECT p.n, a.bits AS asked_bits, p.bits AS stored_bits, p.phrase, p.span, true AS whole,
                greatest(a.size, p.size) > 1 AS joined, a.is_code OR p.is_code AS is_code,
                a.is_name OR p.is_name AS is_name,
@@ -95,7 +98,9 @@ BEGIN
                      ELSE ARRAY[streamer_data.stem(text, dictionary)] END
             ) k
         )::float8) / ln(total) AS rarity
-        FROM (SELECT word FROM words UNION SELECT phrase FROM links WHERE is_code OR is_name) t (text)
+        FROM (
+            SELECT word FROM words UNION SELECT phrase FROM links WHERE is_code OR is_name
+        ) t (text)
     ), sides AS (
         SELECT n, asked, coalesce(bit_or(bits), 0) AS found,
                coalesce(bit_or(bits) FILTER (WHERE joined), 0) AS joined,
@@ -114,11 +119,13 @@ BEGIN
     ), aligned AS MATERIALIZED (
         -- A number that is shared without its neighbours may be a coincidence, and still differ.
         SELECT s.*, w.bit, w.word, w.kind, w.has_digit, w.previous, w.following, r.rarity,
-               w.bit & CASE WHEN w.kind IN ('number', 'amount') THEN s.joined ELSE s.found END = 0 AS open
+               w.bit & CASE WHEN w.kind IN ('number', 'amount') THEN s.joined ELSE s.found END = 0
+                   AS open
         FROM sides s JOIN words w ON w.n = CASE WHEN s.asked THEN 0 ELSE s.n END
         JOIN rarities r ON r.text = w.word
     ), pairs AS MATERIALIZED (
-        SELECT a.n, a.bit AS asked_bit, p.bit AS stored_bit, least(a.rarity, p.rarity) AS gravity, CASE
+        -- Two words stand for each other if they look alike, or have the same neighbour.
+        SELECT a.n, a.bit AS asked_bit, p.bit AS stored_bit, CASE
             WHEN 'amount' IN (a.kind, p.kind) THEN
                 CASE WHEN a.kind = p.kind AND a.following = p.following THEN 'amount' END
             WHEN a.kind = 'colour' AND p.kind = 'colour' THEN 'colour'
@@ -131,7 +138,7 @@ BEGIN
                 AND streamer_data.is_misspelt(a.word, p.word) THEN 'spelling'
             WHEN a.previous = p.previous OR a.following = p.following THEN
                 CASE WHEN a.has_digit THEN 'number' ELSE 'word' END
-        END AS difference
+        END AS difference, least(a.rarity, p.rarity) AS gravity
         FROM aligned a JOIN aligned p USING (n, has_digit)
         WHERE a.asked AND a.open AND NOT p.asked AND p.open AND a.word <> p.word
     ), differences AS (
@@ -141,7 +148,8 @@ BEGIN
         ORDER BY n, asked, bit, difference IN ('number', 'word'), gravity DESC, difference
     )
     SELECT n, asked, bit, word, kind, rarity,
-           found | coalesce(bit_or(bit) FILTER (WHERE difference = 'spelling') OVER (PARTITION BY n, asked), 0),
+           found | bit_or(CASE difference WHEN 'spelling' THEN bit ELSE 0 END)
+               OVER (PARTITION BY n, asked),
            difference, gravity, code, part_of_code, model
     FROM aligned LEFT JOIN differences USING (n, asked, bit);
 END $$;

@@ -8,7 +8,7 @@
 CREATE OR REPLACE FUNCTION streamer_data.match_evidence(query text, k integer)
 RETURNS TABLE (
     n bigint, id text, title text, rivalry float8[],
-    identical integer, code float8, model float8, shared float8,
+    identical integer, any_code float8, code float8, model float8, shared float8,
     lacks_nothing integer, adds_nothing integer,
     lacked float8, added float8, misspelt bigint,
     first_word float8, both_first_words float8, last_word float8,
@@ -35,11 +35,12 @@ BEGIN
     RETURN QUERY
     WITH words AS MATERIALIZED (
         SELECT *, found & bit = 0 AS missing, kind IN ('code', 'number') AS is_model,
-               -- The rarity of a missing word, unless it is a number or the catalogue has never seen it.
+               -- A missing word's rarity, unless it has a digit or no title holds it.
                CASE WHEN found & bit = 0 AND kind IN ('word', 'colour', 'edition') AND rarity < 1
                     THEN rarity ELSE 0 END AS loss,
                found & (bit >> 1) <> 0 AS follows_found,
-               found & (bit >> 1) <> 0 AND lag(kind) OVER side IN ('code', 'number') AS follows_model,
+               found & (bit >> 1) <> 0 AND lag(kind) OVER side IN ('code', 'number')
+                   AS follows_model,
                lead(bit) OVER side IS NULL AS is_last
         FROM streamer_data.match_alignment(query, titles)
         WINDOW side AS (PARTITION BY n, asked ORDER BY bit)
@@ -71,7 +72,8 @@ BEGIN
         -- Words count for less, the surer it is that the titles share a code or a model's name.
         SELECT n, a.found, a.text = p.text AS identical, uncoded,
                a.edition OR p.edition OR a.accessory OR p.accessory AS is_another,
-               a.edition OR p.edition OR a.differences && '{code,number,amount,colour}' AS conflicts,
+               a.edition OR p.edition OR a.differences && '{code,number,amount,colour}'
+                   AS conflicts,
                least(uncoded, 1 - a.model, 1 - a.part_of_code) AS unnamed
         FROM sides a JOIN sides p USING (n),
              LATERAL (SELECT 1 - least(a.code / 0.5, 1)) c (uncoded)
@@ -89,7 +91,8 @@ BEGIN
         FROM stored i JOIN stored j USING (word) WHERE j.n <= 10 GROUP BY i.n, j.n
     ), neighbours AS (
         SELECT i.n, bit_or(j.found) AS found, coalesce(sum(telling * likeness ^ 2), 0) AS telling,
-               sum(rivalry * (j.found & i.found = i.found AND NOT j.is_another)::integer) AS as_good,
+               sum(rivalry * (j.found & i.found = i.found AND NOT j.is_another)::integer)
+                   AS as_good,
                array_agg(rivalry ORDER BY j.n) AS rivalry
         FROM pairs i JOIN pairs j ON j.n <= 10 LEFT JOIN likenesses l ON (l.n, l.m) = (i.n, j.n),
         LATERAL (
@@ -99,14 +102,16 @@ BEGIN
         GROUP BY i.n
     )
     SELECT n, ids[n], titles[n], b.rivalry,
-           identical::integer, a.code, a.model, uncoded * ln(0.2 + p.shared) * (NOT conflicts)::integer,
+           identical::integer, 1 - uncoded, a.code, a.model,
+           uncoded * ln(0.2 + p.shared) * (NOT conflicts)::integer,
            p.complete::integer, a.complete::integer,
            unnamed * p.loss, unnamed * a.loss, a.misspelt,
            a.first_word + p.first_word, least(a.first_word, p.first_word), p.last_word,
            a.number, least(a.number, p.number), uncoded * (a.after_number + p.after_number),
            a.suffix::integer + p.suffix::integer, (a.edition OR p.edition)::integer,
            (a.accessory OR p.accessory)::integer,
-           a.code * (a.differences @> '{code}')::integer, (a.differences && '{code,number}')::integer,
+           a.code * (a.differences @> '{code}')::integer,
+           (a.differences && '{code,number}')::integer,
            (a.differences @> '{amount}')::integer, (a.differences @> '{colour}')::integer,
            unnamed * a.other_word,
            ln(1 + b.telling),

@@ -1,5 +1,6 @@
 -- A title as `same_product` reads it. Unlike tokens, its words keep model codes and decimals whole.
 
+-- The words in lower case, with spaces between them.
 CREATE OR REPLACE FUNCTION streamer_data.match_text(title text)
 RETURNS text LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
@@ -10,7 +11,8 @@ BEGIN
         SELECT string_agg(concat(run[1], ' ' || streamer_data.spaced_words(run[2]) || ' '), '')
         INTO plain
         FROM regexp_matches(
-            streamer_data.fold(translate(plain, '”″×', '""x')), E'([\x01-\x7f]+)|([^\x01-\x7f]+)', 'g'
+            streamer_data.fold(translate(plain, '”″×', '""x')),
+            E'([\x01-\x7f]+)|([^\x01-\x7f]+)', 'g'
         ) run;
     END IF;
     plain := ' ' || replace(lower(plain), '''s', 's');
@@ -49,7 +51,7 @@ END $$;
 --
 -- `kind` is code (wan28281gb), amount (the 64 of 64 gb), number, colour, edition or word.
 -- `phrases` are the word alone, then with the next, and so on up to four. The first `codes` of them
--- could be a model code written with spaces: they hold digits and lone words of up to three letters.
+-- could be a model code written with spaces, since they hold only digits and lone short words.
 CREATE OR REPLACE FUNCTION streamer_data.match_words(title text)
 RETURNS TABLE (
     "bit" bigint, word text, kind text, previous text, following text, phrases text[], codes integer
@@ -66,7 +68,8 @@ BEGIN
         CONTINUE WHEN piece IN ('', 'and');
         letters := ltrim(piece, '0123456789.');
         -- Apart from a number, `in` is more often a word than a unit.
-        unit := CASE WHEN letters = 'in' AND piece <> 'in' THEN 'inch' ELSE streamer_data.unit(letters) END;
+        unit := CASE WHEN letters = 'in' AND piece <> 'in' THEN 'inch'
+                     ELSE streamer_data.unit(letters) END;
         IF letters = '' OR unit IS NOT NULL AND letters <> piece THEN
             last := last + 1;
             words[last] := left(piece, length(piece) - length(letters));
