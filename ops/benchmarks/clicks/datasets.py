@@ -1,5 +1,7 @@
 """The public data sets, read from a folder, and the synthetic ad log."""
 
+import json
+
 import numpy as np
 import polars as pl
 
@@ -16,7 +18,8 @@ def _movielens(folder):
 
 def _news(path):
     clicks = pl.read_csv(path, try_parse_dates=True)
-    return clicks.select(user="user_id", item="item_id", clicked="click", time="timestamp")
+    named = {"user": "user_id", "item": "item_id", "clicked": "click", "time": "timestamp"}
+    return clicks.select(pl.col("^device$").cast(pl.String), **named)
 
 
 def _movietweetings(folder):
@@ -52,7 +55,12 @@ def timeline_of(name, folder):
         else np.full(len(log), NO_TIME)
     )
     nothing = [Counts(*np.zeros((2, codes.max() + 1), np.int64)) for codes in (user, item)]
-    return build_timeline(History(user, item, kind, time_us, *nothing), settled_until_us=-NO_TIME)
+    history = History(user, item, kind, time_us, *nothing)
+    if "device" in log:
+        devices, context = np.unique(log["device"], return_inverse=True)
+        history.context = context.astype(np.int32)
+        history.contexts = [json.dumps({"device": device}) for device in devices]
+    return build_timeline(history, settled_until_us=-NO_TIME)
 
 
 def save_fold(path, fold):

@@ -10,9 +10,9 @@ from streamer.arrays import Flags, Floats, Integers
 
 # On features of variance 1. With few events, it leaves the offset to speak alone.
 _PENALTY = 100
-_MOST_PRODUCTS = 14
+_MOST_PRODUCTS = 20
 # A product joins if its score test, a chi-square with one degree of freedom, passes this.
-_LEAST_GAIN = 12
+_LEAST_GAIN = 8
 _CLIPPED_SHARE = 0.0005
 _MOST_STEPS = 25
 
@@ -30,6 +30,10 @@ class Combination:
     seconds: Integers
     products: Floats
 
+    @property
+    def pairs(self) -> Integers:
+        return np.column_stack([self.firsts, self.seconds])
+
     def __call__(self, features: Floats) -> Floats:
         x = features.clip(self.lows, self.highs)
         products = x[:, self.firsts] * x[:, self.seconds]
@@ -44,33 +48,23 @@ class _Fit(NamedTuple):
 
 
 def combine(
-    features: Floats, offset: Floats, label: Flags, *, with_products: bool = True
+    features: Floats, offset: Floats, label: Flags, pairs: Integers | None = None
 ) -> tuple[Combination, float]:
-    """What to add to the log-odds `offset`, and the loss that is then left."""
+    """What to add to the log-odds `offset`, and the loss that is then left.
+
+    `pairs` has a row for each product. With none given, it searches for them.
+    """
     lows, highs = np.quantile(features, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE], axis=0)
     x = features.clip(lows, highs)
     centres, spreads = x.mean(axis=0), x.std(axis=0)
     # A feature that hardly varies would be blown up, with its rounding errors.
     scales = 1 / np.maximum(spreads, 0.02)
     x = (x - centres) * scales
-    design = np.column_stack([np.ones(len(x)), x])
+    firsts, seconds = (_helpful_pairs(x, offset, label) if pairs is None else pairs).T
+    design = np.column_stack([np.ones(len(x)), x, x[:, firsts] * x[:, seconds]])
     fit = _newton(design, offset, label, np.zeros(design.shape[1]))
 
-    firsts, seconds = np.triu_indices(x.shape[1] if with_products else 0)
-    chosen: list[int] = []
-    single = x.astype(np.float32)
-    candidates = single[:, firsts] * single[:, seconds]
-    while len(chosen) < min(_MOST_PRODUCTS, len(firsts)):
-        gains = _gains(candidates, design, fit, label)
-        gains[chosen] = 0
-        if gains.max() < _LEAST_GAIN:
-            break
-        chosen.append(int(gains.argmax()))
-        design = np.column_stack([design, candidates[:, chosen[-1]]])
-        fit = _newton(design, offset, label, np.append(fit.weights, 0))
-
     # From the centred and scaled features back to those as they were given.
-    firsts, seconds = firsts[chosen], seconds[chosen]
     slopes = fit.weights[1 : 1 + x.shape[1]] * scales
     products = fit.weights[1 + x.shape[1] :] * scales[firsts] * scales[seconds]
     intercept = fit.weights[0] - slopes @ centres + products @ (centres[firsts] * centres[seconds])
@@ -81,6 +75,25 @@ def combine(
 
 def log_loss(log_odds: Floats, label: Flags) -> float:
     return float(np.logaddexp(0, np.where(label, -log_odds, log_odds)).sum())
+
+
+def _helpful_pairs(x: Floats, offset: Floats, label: Flags) -> Integers:
+    """Adds the product that promises most, for as long as one promises enough."""
+    pairs, single = np.column_stack(np.triu_indices(x.shape[1])), x.astype(np.float32)
+    candidates = np.asfortranarray(single[:, pairs[:, 0]] * single[:, pairs[:, 1]])
+    design = np.column_stack([np.ones(len(x)), x])
+    weights = np.zeros(design.shape[1])
+    chosen: list[int] = []
+    while len(chosen) < _MOST_PRODUCTS:
+        fit = _newton(design, offset, label, weights)
+        gains = _gains(candidates, design, fit, label)
+        gains[chosen] = 0
+        if gains.max() < _LEAST_GAIN:
+            break
+        chosen.append(int(gains.argmax()))
+        design = np.column_stack([design, candidates[:, chosen[-1]]])
+        weights = np.append(fit.weights, 0)
+    return pairs[chosen]
 
 
 def _newton(design: Floats, offset: Floats, label: Flags, weights: Floats) -> _Fit:

@@ -4,11 +4,13 @@ The log-odds start from the item's odds for all time, shrunk to the overall odds
 half-life are shrunk to those, and at a fast one to the slow. The user's lift and the context's
 effect are added. A fitted combination then corrects that from these features:
 
-- the user's lift, their number of events, and whether they are active now;
+- the user's lift, their number of events, whether they are active now, and how long they were away;
 - how often the item is among their recent items, ever and lately, and whether they liked it;
-- the opinion of `factors`: how far it differs from what `smoothed` said when it was fitted;
+- the opinion of `factors`: the match of tastes, and how far its biases differ from what `smoothed`
+  said when it was fitted;
 - the context's effect;
-- the item's lift for all time, and at each half-life its lift, positives and events.
+- the age of the item's events and its lift for all time, and at each half-life its lift, positives
+  and events.
 
 ../sql/31_live.sql computes the same.
 """
@@ -19,7 +21,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from streamer.arrays import Flags, Floats, Integers, Matrix
 from streamer.clicks.models import stream
@@ -32,16 +34,16 @@ from streamer.clicks.models.history import NO_TIME, History
 from streamer.clicks.models.rates import Shrunk, Strengths, clip_probability, lift
 from streamer.clicks.models.weights import FitError, Hyperparameters, Weights
 
-_FOR_EVER = len(HALF_LIVES_S) - 1
+_NINE_DAYS, _FOR_EVER = 4, 6
 _STRENGTHS = (30, 100, 300, 1000)
 # The combination learns from about so many positives, and so many negatives.
-_SAMPLED = 60_000
+_SAMPLED = 100_000
 # `factors` is fitted to these shares of the training events, to give opinions on those that follow.
 _OPINION_CUTS = (0.25, 0.5, 0.75, 1)
 _READ_AT_ONCE = 250_000
 # The columns that follow those of a reading.
-_OPINION, _CONTEXT = -2, -1
-_ZEROS, _NO_PLACES = np.zeros(15), np.empty(0, np.int64)
+_TASTE, _BIAS, _CONTEXT = -3, -2, -1
+_ZEROS, _NO_PLACES = np.zeros(18), np.empty(0, np.int64)
 _NO_CORRECTION = Combination(0, _ZEROS, _ZEROS, _ZEROS, _NO_PLACES, _NO_PLACES, _ZEROS[:0])
 
 
@@ -77,9 +79,13 @@ class LiveFit:
         overall = clip_probability(r[stream.OVERALL])
         user = Counts(r[stream.USER_EVENTS], r[stream.USER_POSITIVES])
         user_lift = np.log(lift(user, strengths.user, overall))
-        columns = [user_lift, np.log1p(user.events), r[stream.ACTIVE]]
+        away = r[stream.AWAY_MINUTES]
+        columns = [user_lift, np.log1p(user.events), 0.5 ** (away / 10), np.log1p(away)]
         columns += [np.log1p(r[stream.SEEN]), np.log1p(r[stream.SEEN_LATELY]), r[stream.LIKED]]
-        columns += [r[_OPINION], r[_CONTEXT]]
+        # How much of an item's count has decayed tells how old its events are, in half-lives.
+        counts = (r[stream.SKIPS : stream.POSITIVES] + r[stream.POSITIVES : stream.OVERALL]).clip(0)
+        age = np.log2((counts[_FOR_EVER] + 0.01) / (counts[_NINE_DAYS] + 0.01)).clip(0)
+        columns += [r[_TASTE], r[_BIAS], r[_CONTEXT], np.log1p(1000 * age)]
         odds = overall_odds = overall / (1 - overall)
         for step, z in enumerate((_FOR_EVER, self.slow, self.fast)):
             skips, positives = r[stream.SKIPS + z].clip(0), r[stream.POSITIVES + z].clip(0)
@@ -121,7 +127,7 @@ class Live:
     def fit(
         self, strengths: Strengths, known: Events | None = None, afresh: bool = True
     ) -> LiveFit:
-        """To the sample, with the labels of `known`. `afresh` chooses the half-lives again."""
+        """To the sample, with the labels of `known`. `afresh` chooses half-lives and products again."""
         if not any(len(label) for _, label, _ in self._sample):
             return LiveFit(_FOR_EVER, _FOR_EVER, max(_STRENGTHS))
         numbers, label, readings = map(np.concatenate, zip(*self._sample, strict=True))
@@ -129,9 +135,11 @@ class Live:
         # Sampling the classes at different rates moves all log-odds by the same amount.
         shift = float(np.log(self._rates[1] / self._rates[0]))
 
-        def combined(fit: LiveFit, with_products: bool, rows: slice) -> tuple[Combination, float]:
+        def combined(
+            fit: LiveFit, pairs: Integers | None, rows: slice
+        ) -> tuple[Combination, float]:
             features, offset = fit.features(readings[rows], strengths)
-            return combine(features, offset + shift, label[rows], with_products=with_products)
+            return combine(features, offset + shift, label[rows], pairs)
 
         if afresh or self._fit is None:
             some = slice(None, None, 1 + len(label) // 30_000)
@@ -144,8 +152,9 @@ class Live:
                 )
                 for half_lives in self._half_lives
             ]
-            self._fit = min(options, key=lambda fit: combined(fit, False, some)[1])
-        fit = self._fit = replace(self._fit, combination=combined(self._fit, True, slice(None))[0])
+            self._fit = min(options, key=lambda fit: combined(fit, fit.combination.pairs, some)[1])
+        pairs = None if afresh else self._fit.combination.pairs
+        fit = self._fit = replace(self._fit, combination=combined(self._fit, pairs, slice(None))[0])
         if not np.isfinite(fit.log_odds(readings[:1], strengths)).all():
             raise FitError("The fit diverged, giving weights that are not finite numbers.")
         hours = {"slow_hours": fit.slow, "fast_hours": fit.fast} if fit.slow < _FOR_EVER else {}
@@ -195,14 +204,14 @@ class Live:
         assert self._replay is not None
         readings = self._replay.read(fold.rows(numbers))
         if not fold.in_time:
-            readings[:, stream.ACTIVE :] = 0
+            readings[:, stream.AWAY_MINUTES :] = 0
         context = self._effects[events.context] if len(self._effects) else np.zeros(len(events))
         return np.column_stack([readings, opinion(events), context]).astype(np.float32)
 
 
 def for_new_user(readings: Floats) -> Matrix:
     """Items' readings, with no opinion and in the average context."""
-    return np.pad(readings, ((0, 0), (0, 2))).astype(np.float32)
+    return np.pad(readings, ((0, 0), (0, 3))).astype(np.float32)
 
 
 def bases(events: Events) -> tuple[Floats, Floats]:
@@ -212,9 +221,14 @@ def bases(events: Events) -> tuple[Floats, Floats]:
 
 
 def _opinion(factors: Weights | None, train: Events) -> Callable[[Events], Floats]:
+    """For pairs, the columns of taste and bias. The first two weights of `factors` are biases."""
     if factors is None:
-        return lambda pairs: np.zeros(len(pairs))
-    user, item = bases(train)
-    return lambda pairs: (
-        train.knows(pairs) * (logit(factors.predict(pairs)) - user[pairs.user] - item[pairs.item])
-    )
+        return lambda pairs: np.zeros((len(pairs), 2))
+    user_base, item_base = bases(train)
+
+    def of(pairs: Events) -> Floats:
+        products = factors.user[pairs.user] * factors.item[pairs.item]
+        bias = products[:, :2].sum(axis=1) - user_base[pairs.user] - item_base[pairs.item]
+        return np.column_stack([products[:, 2:].sum(axis=1), bias]) * train.knows(pairs)[:, None]
+
+    return of

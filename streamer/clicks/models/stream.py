@@ -17,8 +17,12 @@ from streamer.records import Kind
 
 # The columns of a reading. The first two are each followed by one more for each further half-life.
 SKIPS, POSITIVES = 0, len(HALF_LIVES_S)
-OVERALL, USER_EVENTS, USER_POSITIVES, ACTIVE, SEEN, SEEN_LATELY, LIKED, _COLUMNS = range(14, 22)
+OVERALL, USER_EVENTS, USER_POSITIVES, AWAY_MINUTES, SEEN, SEEN_LATELY, LIKED, _COLUMNS = range(
+    14, 22
+)
 
+# A new user counts as away for this long.
+LONGEST_AWAY_MINUTES = 3000
 DECAY_PER_US = math.log(2) / 1e6 / np.array(HALF_LIVES_S)
 _CLICK = Kind.CLICK.value
 # The places in `_State.totals`.
@@ -77,6 +81,7 @@ class Replay:
         readings = np.zeros((len(items), _COLUMNS))
         readings[:, :OVERALL] = decayed(items, totals[_CLOCK] - items_us)
         readings[:, OVERALL] = totals[_POSITIVES] / max(totals[_EVENTS], totals[_POSITIVES], 1)
+        readings[:, AWAY_MINUTES] = LONGEST_AWAY_MINUTES
         return readings, int(totals[_CLOCK])
 
     def _run(self, wanted: Integers, end: int) -> Matrix:
@@ -171,8 +176,10 @@ def _read(rows: _Rows, state: _State, row: int, out: Matrix) -> None:
         )
     out[OVERALL] = totals[_POSITIVES] / max(totals[_EVENTS], totals[_POSITIVES], 1)
     out[USER_EVENTS], out[USER_POSITIVES] = state.users[user, 0], state.users[user, 1]
+    out[AWAY_MINUTES] = LONGEST_AWAY_MINUTES
     if state.users[user, 2]:
-        out[ACTIVE] = _left_of_entry(state.users[user, 3], totals[_CLOCK], 0)
+        away_us = _entry_age_us(state.users[user, 3], totals[_CLOCK])
+        out[AWAY_MINUTES] = min(away_us / 60e6, LONGEST_AWAY_MINUTES)
     before = rows.earlier[row]
     # The row's own instant has no more than a few of its item, unless it is a flood.
     for _ in range(2 * RECENT_ITEMS):
@@ -181,13 +188,13 @@ def _read(rows: _Rows, state: _State, row: int, out: Matrix) -> None:
         if before < totals[_ROWS]:
             if rows.kind[before] != _CLICK:
                 out[SEEN] += 1
-                out[SEEN_LATELY] += _left_of_entry(rows.time_us[before], totals[_CLOCK], 1)
+                age_us = _entry_age_us(rows.time_us[before], totals[_CLOCK])
+                out[SEEN_LATELY] += math.exp(-age_us * DECAY_PER_US[1])
             out[LIKED] = max(out[LIKED], rows.kind[before] % 2)
         before = rows.earlier[before]
 
 
 @kernel
-def _left_of_entry(time_us: int, clock_us: int, half_life: int) -> float:
+def _entry_age_us(time_us: int, clock_us: int) -> int:
     """Recent items have their times in whole seconds."""
-    age_us = clock_us - max(time_us // 1_000_000, 0) * 1_000_000
-    return math.exp(-max(age_us, 0) * float(DECAY_PER_US[half_life]))
+    return max(clock_us - max(time_us // 1_000_000, 0) * 1_000_000, 0)
