@@ -2,6 +2,7 @@ import pytest
 from scipy.stats import binomtest
 
 from streamer.clicks.ledger import writing
+from streamer.worker.retention import tidy
 from tests.support.counts import Feed, click, totals
 
 CONTEXT = {"context": {"device": "device", "address": "address"}}
@@ -47,3 +48,38 @@ def test_an_event_that_only_shows_interest_adds_to_no_count_or_score(database, s
     feed.write([{"user": "v", "item": "j", "type": "cart"}, click()])
     assert sql("SELECT user_id, item_id, score FROM streamer.spm_scores") == [("u", "i", 2)]
     assert sql("SELECT users, items FROM streamer.census") == [(1, 1)]
+
+
+@pytest.mark.parametrize("few_rows", [0, 2000])
+@pytest.mark.parametrize("order", ["together", "impression first", "packed", "click first"])
+def test_a_click_takes_the_context_of_its_impression(
+    database, settings, sql, monkeypatch, order, few_rows
+):
+    def event(kind, item, slot, second):
+        return {
+            "user": "u",
+            "item": item,
+            "type": kind,
+            "slot": slot,
+            "time": 1_700_000_000 + second,
+        }
+
+    monkeypatch.setattr(writing, "_FEW_ROWS", few_rows)
+    feed = Feed(database, context={"slot": "slot"})
+    shown = [event("impression", "a", 1, 0), event("impression", "b", 2, 0)]
+    shown += [event("impression", "b", 3, 10), event("impression", "b", 4, 30)]
+    # A click's own slot is its place in a list of one. The last has no impression, and keeps it.
+    clicks = [event("click", "b", 1, 29), event("click", "a", None, 5), event("click", "c", 9, 5)]
+    batches = {"together": [shown + clicks], "click first": [clicks, shown]}.get(
+        order, [shown, clicks]
+    )
+    for batch in batches:
+        feed.write(batch)
+        if order == "packed":
+            tidy(database, settings)
+    if order == "click first" or (order == "impression first" and not few_rows):
+        tidy(database, settings)
+    counts = "SELECT value::int, events, positives FROM streamer.context_rates ORDER BY 1"
+    assert sql(counts) == [(1, 1, 1), (2, 1, 0), (3, 1, 1), (4, 1, 0), (9, 0, 1)]
+    sql("SELECT streamer.forget_user('u')")
+    assert sql(counts) == []

@@ -1,7 +1,5 @@
 """The public data sets, read from a folder, and the synthetic ad log."""
 
-import json
-
 import numpy as np
 import polars as pl
 
@@ -19,7 +17,9 @@ def _movielens(folder):
 def _news(path):
     clicks = pl.read_csv(path, try_parse_dates=True)
     named = {"user": "user_id", "item": "item_id", "clicked": "click", "time": "timestamp"}
-    return clicks.select(pl.col("^device$").cast(pl.String), **named)
+    if "device" in clicks:
+        named["context"] = pl.struct(pl.col("device").cast(pl.String)).struct.json_encode()
+    return clicks.select(**named)
 
 
 def _movietweetings(folder):
@@ -56,10 +56,9 @@ def timeline_of(name, folder):
     )
     nothing = [Counts(*np.zeros((2, codes.max() + 1), np.int64)) for codes in (user, item)]
     history = History(user, item, kind, time_us, *nothing)
-    if "device" in log:
-        devices, context = np.unique(log["device"], return_inverse=True)
-        history.context = context.astype(np.int32)
-        history.contexts = [json.dumps({"device": device}) for device in devices]
+    if "context" in log:
+        contexts, codes = np.unique(log["context"], return_inverse=True)
+        history.context, history.contexts = codes.astype(np.int32), contexts.tolist()
     return build_timeline(history, settled_until_us=-NO_TIME)
 
 

@@ -8,9 +8,10 @@ import polars as pl
 
 from ops.benchmarks.ingest.processes import Program
 from ops.benchmarks.ingest.servers import STREAMER
-from streamer.clicks.ledger.packing import tidy_ledger
 from streamer.clicks.ledger.writing import add_interactions
+from streamer.config.settings import Settings
 from streamer.database.connections import Database
+from streamer.worker.retention import tidy
 from tests.support.postgres import query
 
 _BATCH_EVENTS = 5_000_000
@@ -26,10 +27,10 @@ def streamer(url, *arguments):
         return program.wait(timeout_seconds=3600)
 
 
-def fill(url, log):
-    """Store a frame of user, item, clicked and time. Ingest has its own benchmark."""
+def ledger_rows(log):
+    """A frame of user, item, clicked, time and perhaps context, as the decoder would give it."""
     clicked = pl.col("clicked").cast(pl.Int8)
-    events = log.select(
+    return log.select(
         source_id=0,
         user_id="user",
         item_id="item",
@@ -39,11 +40,19 @@ def fill(url, log):
         events=1,
         positives=clicked,
         weight=clicked,
-        context=None,
+        context="context" if "context" in log else pl.lit(None, pl.String),
     )
+
+
+def commit(database, log):
+    with database.transaction() as connection:
+        add_interactions(connection, ledger_rows(log))
+
+
+def fill(url, log):
+    """Store a log. Ingest has its own benchmark."""
     with Database(url) as database:
-        for batch in events.iter_slices(_BATCH_EVENTS):
-            with database.transaction() as connection:
-                add_interactions(connection, batch)
-        tidy_ledger(database)
+        for batch in log.iter_slices(_BATCH_EVENTS):
+            commit(database, batch)
+        tidy(database, Settings())
     query(url, "VACUUM ANALYZE")

@@ -1,13 +1,15 @@
 """How long the score functions take, as multiples of `select 1`, with each model serving.
 
-usage: python -m ops.benchmarks.clicks.latency [users] [4000] [1000000]   (default: all three)
-`users` is for scores with 8 million users. A number is for `recommend` with that many items.
+usage: python -m ops.benchmarks.clicks.latency [users] [trending] [4000] [1000000]   (default: all)
+`users` is for scores with 8 million users, and `trending` has 100,000 items. A number is for
+`recommend` with that many items.
 """
 
 import random
 import sys
 import time
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from statistics import fmean, median
 
 import psycopg2
@@ -23,6 +25,13 @@ CALLS = {
     "spm_scores": "SELECT score FROM streamer.spm_scores"
     " WHERE user_id = %(user)s AND item_id = %(item)s",
     "score": "SELECT streamer.score(%(user)s, %(item)s)",
+    "score in a context": "SELECT streamer.score(%(user)s, %(item)s, '{\"slot\": 1}')",
+    "rank_items of 50": "SELECT * FROM streamer.rank_items(%(user)s, %(slate)s)",
+}
+TRENDING = {
+    "trending": "SELECT * FROM streamer.trending()",
+    "trending of a day": "SELECT * FROM streamer.trending('1 day')",
+    "item_rates of an hour": "SELECT count(*) FROM streamer.item_rates('1 hour')",
 }
 RECOMMEND = "SELECT * FROM streamer.recommend(%(user)s)"
 BRUTE_FORCE = """SELECT * FROM streamer.recommend(
@@ -71,7 +80,10 @@ def some_pairs(log, count):
 def scores(url, cursor):
     log = ad_log(2 * USERS, USERS)
     fill(url, log)
-    pairs = some_pairs(log, 100_000)
+    pairs = some_pairs(log, 20_000)
+    items = log["item"].unique().to_list()
+    for pair in pairs:
+        pair["slate"] = "{" + ",".join(random.sample(items, 50)) + "}"
     del log
     streamer(url, "work", "--once")
     cursor.execute(
@@ -79,6 +91,8 @@ def scores(url, cursor):
         (BULK_ROWS,),
     )
     cursor.execute("VACUUM ANALYZE")
+    streamer(url, "pin", "live")
+    print(f"{USERS:,} users, live: {round_trips(cursor, CALLS, pairs, 50)}")
     for model, join in JOINS.items():
         streamer(url, "pin", model)
         cursor.execute(
@@ -87,12 +101,28 @@ def scores(url, cursor):
         )
         state = dict(zip((c.name for c in cursor.description), cursor.fetchone(), strict=True))
         by_hand, [(expected,)] = min(timed(cursor, join, state) for _ in range(2))
-        print(f"{USERS:,} users, {model}: {round_trips(cursor, CALLS, pairs, 200)}")
+        print(f"{USERS:,} users, {model}: {round_trips(cursor, CALLS, pairs, 50)}")
         print(f"  a million rows by hand: {by_hand:.1f} s")
         for name, statement in (("score", BULK), ("scores", VIEW)):
             ours, [(total,)] = timed(cursor, statement)
             assert abs(total / expected - 1) < 1e-9, (total, expected)
             print(f"  with {name}: {ours:.1f} s, {ours / by_hand:.1f}x")
+
+
+def trending(url, cursor):
+    """A busy day up to now, in which every item has events."""
+    log = ad_log(
+        3_000_000,
+        users=100_000,
+        ads=100_000,
+        click_rate=0.15,
+        star_share=0.05,
+        unclicked_share=0,
+        span=timedelta(hours=26),
+        end=datetime.now(UTC),
+    )
+    fill(url, log)
+    print(f"100,000 items: {round_trips(cursor, TRENDING, [{}], 1)}")
 
 
 def recommendations(url, cursor, items):
@@ -105,7 +135,7 @@ def recommendations(url, cursor, items):
     cursor.execute("VACUUM ANALYZE")
     # Brute force takes seconds for each user on a million items.
     checked = pairs[: max(3, 400_000 // items)]
-    for model in ("factors", "plsa", "smoothed"):
+    for model in ("factors", "plsa", "smoothed", "live"):
         streamer(url, "pin", model)
         recall = []
         for pair in checked:
@@ -119,8 +149,11 @@ def recommendations(url, cursor, items):
 
 if __name__ == "__main__":
     random.seed(0)
-    for case in sys.argv[1:] or ["users", "4000", "1000000"]:
+    for case in sys.argv[1:] or ["users", "trending", "4000", "1000000"]:
         with scratch_database() as (url, _), closing(psycopg2.connect(url)) as connection:
             connection.autocommit = True
             cursor = connection.cursor()
-            scores(url, cursor) if case == "users" else recommendations(url, cursor, int(case))
+            if case.isdigit():
+                recommendations(url, cursor, int(case))
+            else:
+                {"users": scores, "trending": trending}[case](url, cursor)

@@ -127,7 +127,7 @@ class Live:
     def fit(
         self, strengths: Strengths, known: Events | None = None, afresh: bool = True
     ) -> LiveFit:
-        """To the sample, with the labels of `known`. `afresh` chooses half-lives and products again."""
+        """To the sample, with the labels of `known`. `afresh` chooses half-lives and products."""
         if not any(len(label) for _, label, _ in self._sample):
             return LiveFit(_FOR_EVER, _FOR_EVER, max(_STRENGTHS))
         numbers, label, readings = map(np.concatenate, zip(*self._sample, strict=True))

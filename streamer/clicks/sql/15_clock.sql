@@ -50,7 +50,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE VIEW streamer.stream_clock AS
-SELECT CASE WHEN clock_us > -2 ^ 60 THEN streamer_data.instant(clock_us) END AS stream_time
+SELECT CASE WHEN clock_us > -(2 ^ 60) THEN streamer_data.instant(clock_us) END AS stream_time
 FROM streamer_data.totals;
 
 COMMENT ON VIEW streamer.stream_clock IS 'One row: the present, as the click models see it.';

@@ -94,23 +94,25 @@ BEGIN
     END IF;
 
     RETURN QUERY
-    SELECT id COLLATE "default", now, rise
-    FROM unnest(ids, present, past) AS sums (id, now, before), LATERAL (
-        SELECT streamer_data.surprise(
-            now - coalesce(sum(w.positives) FILTER (WHERE w.time_us >= from_us), 0),
-            greatest(coalesce(before, 0) - coalesce(sum(w.positives) FILTER (WHERE w.time_us < from_us), 0), 0)
-                * length_us::float8 / greatest(from_us - past_us, 1)
-        )
-        FROM streamer_data.withheld_rows w
-        WHERE w.item_id = id AND w.time_us >= past_us AND w.time_us < until_us
-    ) AS s (rise)
-    WHERE rise > 0
-      AND (SELECT true FROM streamer_data.ineligible_items i WHERE i.id = sums.id LIMIT 1) IS NULL
+    SELECT item COLLATE "default", now, rise FROM (
+        SELECT item, now, rise
+        FROM unnest(ids, present, past) AS sums (item, now, before), LATERAL (
+            SELECT coalesce(sum(w.positives) FILTER (WHERE w.time_us >= from_us), 0),
+                   coalesce(sum(w.positives) FILTER (WHERE w.time_us < from_us), 0)
+            FROM streamer_data.withheld_rows w
+            WHERE w.item_id = item AND w.time_us >= past_us AND w.time_us < until_us
+        ) AS withheld (withheld_now, withheld_before), streamer_data.surprise(
+            now - withheld_now,
+            greatest(before - withheld_before, 0) * length_us::float8 / greatest(from_us - past_us, 1)
+        ) AS rise
+        WHERE rise > 0 ORDER BY rise DESC, item OFFSET 0
+    ) AS rising
+    WHERE (SELECT true FROM streamer_data.ineligible_items i WHERE i.id = item LIMIT 1) IS NULL
       AND ($3 IS NULL OR (
           SELECT streamer_data.in_category(c.categories, $3, separator)
-          FROM streamer_data.catalogue c WHERE c.id = sums.id
+          FROM streamer_data.catalogue c WHERE c.id = item
       ))
-    ORDER BY rise DESC, id LIMIT k;
+    ORDER BY rise DESC, item LIMIT k;
 END $$;
 
 COMMENT ON FUNCTION streamer.trending IS
