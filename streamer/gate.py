@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-# The margins that matter: for AUC or accuracy, and for log loss as a share of the counts' own.
+# The margins that matter: for AUC or accuracy, and for the rest as a share of the counts' own.
 _SCORE_MARGIN = 0.02
-_LOSS_MARGIN = 0.1
+_SHARE_MARGIN = 0.1
 _CONFIDENCE = 0.995
 
 
@@ -30,6 +30,8 @@ class Figure(NamedTuple):
     is_loss: bool = False
     # What this figure may lose beyond the usual margin.
     slack: float = 0
+    # Whether it is far below 1 even for a good model, so that its margin is a share of it.
+    is_small: bool = False
 
 
 def refusal(figures: Iterable[Figure], *, held_back: bool = False) -> str | None:
@@ -40,9 +42,10 @@ def refusal(figures: Iterable[Figure], *, held_back: bool = False) -> str | None
     """
     for figure in figures:
         if figure.is_loss:
-            excess = figure.model - figure.counts * (1 + _LOSS_MARGIN) - figure.slack
+            excess = figure.model - figure.counts * (1 + _SHARE_MARGIN) - figure.slack
         else:
-            excess = figure.counts - figure.model - _SCORE_MARGIN - figure.slack
+            margin = _SHARE_MARGIN * figure.counts if figure.is_small else _SCORE_MARGIN
+            excess = figure.counts - figure.model - margin - figure.slack
         if math.isnan(excess) or excess > (0 if held_back else _noise(figure.influence)):
             return (
                 f"Its {figure.name} on held-out data is {figure.model:.3f}, where the plain counts"

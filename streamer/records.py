@@ -19,6 +19,10 @@ MAX_PRODUCT_TEXT_BYTES = 64 << 10
 MAX_PRODUCT_CATEGORIES = 100
 # Joins the levels of a `category_path` until the stored separator takes its place. No text has it.
 NEXT_LEVEL = "\0"
+# The weight of a rating that is not positive: the user has had the item, and did not like it.
+LOW_RATING_WEIGHT = -1.0
+# Beside `clicked`, this word of `type` says that the event was a rating.
+RATING_TYPE = "rating"
 
 
 class Kind(IntEnum):

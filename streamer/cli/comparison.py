@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress
@@ -62,6 +63,22 @@ def print_comparison(run_id: int, comparison: Comparison, repeats: int, as_json:
     for note in dict.fromkeys(evaluation.note for evaluation in evaluations if evaluation.note):
         about = [_name(evaluation) for evaluation in evaluations if evaluation.note == note]
         print(note if len(about) == len(evaluations) else f"{', '.join(about)}: {note}")
+
+
+def print_list_comparison(rows: list[dict[str, Any]], as_json: bool) -> None:
+    first = rows[0]
+    if as_json:
+        print_json(rows)
+    elif not first["test_users"]:
+        print(first["note"])
+    else:
+        names = "recall", "ndcg", "coverage"
+        print_table(
+            ["model", "Recall@10", "NDCG@10", "coverage"],
+            ([row["model"], *(f"{row[name]:.4f}" for name in names)] for row in rows),
+            f"Run {first['run_id']}, {first['protocol']} protocol: {first['test_users']:,} users"
+            " tested",
+        )
 
 
 def _name(evaluation: Evaluation) -> str:

@@ -31,6 +31,8 @@ def print_status(status: Status) -> None:
     _print_partitions(status["partitions"])
     _table("Top reject reasons", status["reject_reasons"], ["records", "source", "reason"], "last")
     _print_clicks(status["serving"], status["evaluations"])
+    lists = [row for row in status["list_evaluations"] if row["test_users"]]
+    _table("Lists of 10", lists, ["model", "recall", "ndcg", "coverage", "test_users"], "measured")
     if latest := status["category_evaluation"]:
         figures = ["top1", "top3", "macro_f1", "test_products", "note"]
         _table("Categories", [latest], figures, "measured")
@@ -69,6 +71,7 @@ def _print_clicks(serving: Row, evaluations: list[Row]) -> None:
         "why": serving["reason"],
         "fitted": _age(serving),
         "trend": serving["trend"] and f"{serving['trend']} (usual AUC {serving['usual_auc']:.3f})",
+        "lists": serving["list_reason"],
     }
     _print_lines("Serving", lines)
     figures = ["model", "auc", "auc_low", "auc_high", "log_loss", "test_events", "note"]

@@ -78,6 +78,9 @@ def _fit_and_publish(
     choice, holds, fitted = select_and_refit(
         comparison, events, strengths, serving.model, serving.pinned, serving.holds
     )
+    if examples.changes and events.label.all():
+        reason = "The events have no negatives, so there is no click chance to estimate."
+        choice = choice._replace(reason=reason)
     effects = fit_effects(events, history.contexts)
     readings, clock_us = Replay(history, np.exp(effects.of_contexts)).read_items()
     fits = {

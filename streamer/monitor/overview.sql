@@ -64,6 +64,7 @@ FROM streamer.processes WHERE alive ORDER BY role, host, pid;
 -- Figures are stale once records have come since, and no worker is about to measure them.
 SELECT m.model, m.pinned, m.reason, m.since, m.run_id, t.auc, t.auc_low, t.auc_high, t.usual_auc,
        t.trend, ARRAY(SELECT model FROM streamer.held_back_models) AS held_back,
+       m.list_model, m.list_pinned, m.list_reason,
        extract(epoch FROM now() - m.fitted_at)::float8 AS age_seconds,
        extract(epoch FROM now() - m.checked_at)::float8 AS checked_age_seconds,
        (SELECT max(interval_seconds) FROM streamer.processes) AS interval_seconds,
@@ -92,3 +93,10 @@ SELECT *, extract(epoch FROM now() - finished_at)::float8 AS age_seconds,
            SELECT FROM streamer.processes WHERE role = 'worker' AND state = 'running'
        ) AS stale
 FROM streamer.category_evaluations ORDER BY run_id DESC LIMIT 1;
+
+-- name: list_evaluations
+-- The worker's latest cycle.
+SELECT *, extract(epoch FROM now() - finished_at)::float8 AS age_seconds
+FROM streamer.list_evaluations
+WHERE run_id = (SELECT max(run_id) FROM streamer.list_evaluations WHERE command = 'work')
+ORDER BY ndcg DESC NULLS LAST, model;

@@ -24,6 +24,7 @@ def read_status(views: Overview, most_reasons: int = 10) -> Status:
         "processes": views.rows("processes"),
         "serving": views.row("serving"),
         "evaluations": views.rows("evaluations"),
+        "list_evaluations": views.rows("list_evaluations"),
         "category_evaluation": views.row("category_evaluation"),
     }
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from streamer.catalogue import cycle as categories
 from streamer.clicks import cycle as clicks
+from streamer.clicks.lists import cycle as lists
 from streamer.config.settings import Settings
 from streamer.database.connections import Database
 from streamer.database.statements import Statements
@@ -21,6 +22,7 @@ SQL = Statements(__file__)
 _JOBS: dict[str, Callable[[Database, Settings], object]] = {
     "tidying": tidy,
     "click models": clicks.run_cycle,
+    "lists": lists.run_cycle,
     "categories": categories.run_cycle,
 }
 

@@ -13,9 +13,12 @@ _PAPER_REPEATS = 10
 def command(
     settings: Settings,
     protocol: Annotated[
-        Literal["paper", "time"],
-        Option(help="paper: random 70/30 splits. time: the latest 30%, as the worker does."),
-    ] = "paper",
+        Literal["paper", "time", "last"] | None,
+        Option(
+            help="paper: random 70/30 splits. time: the latest events, as the worker does. last:"
+            " each user's last item, for --lists. [default: paper, or time for --lists]"
+        ),
+    ] = None,
     models: Annotated[
         list[str] | None,
         Option(
@@ -35,9 +38,19 @@ def command(
     repeats: Annotated[
         int | None, Option(min=1, max=1000, help="Splits to average, for paper. [default: 10]")
     ] = None,
+    lists: Annotated[bool, Option("--lists", help="Compare the list models instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Compare click models on the stored events, then store and print the result."""
+    """Compare click models or list models on the stored events, then store and print the result."""
+    if lists:
+        if models or communities or repeats:
+            raise InputError("--models, --communities and --repeats are for click models only.")
+        # The papers on lists leave each user's last item out.
+        _evaluate_lists(settings, "time" if protocol in (None, "time") else "last", as_json)
+        return
+    if protocol == "last":
+        raise InputError("The protocol `last` is for list models: add --lists.")
+    protocol = protocol or "paper"
     if protocol == "time" and repeats not in (None, 1):
         raise InputError("The time protocol has only one split: leave out --repeats.")
     counts = _listed(communities)
@@ -52,6 +65,14 @@ def command(
     with connected(settings) as (settings, database), showing_progress() as progress:
         run_id, comparison = evaluate(database, settings, protocol, chosen, repeats, progress)
     print_comparison(run_id, comparison, repeats, as_json)
+
+
+def _evaluate_lists(settings: Settings, protocol: Literal["time", "last"], as_json: bool) -> None:
+    from streamer.cli.comparison import print_list_comparison
+    from streamer.clicks.lists.runs import evaluate
+
+    with connected(settings) as (settings, database):
+        print_list_comparison(evaluate(database, protocol), as_json)
 
 
 def _listed(values: list[str] | None) -> list[str]:

@@ -1,10 +1,12 @@
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from streamer.cli.flags import Settings
 from streamer.cli.wiring import connected
+from streamer.clicks.lists.model.registry import CLICKS, LIST_MODELS
 from streamer.clicks.models.registry import servable_models
+from streamer.errors import InputError
 
 
 def command(
@@ -13,10 +15,26 @@ def command(
         str,
         Argument(help=f"{', '.join(servable_models())}, or auto to let the worker choose again."),
     ],
+    lists: Annotated[
+        bool,
+        Option(
+            "--lists",
+            help=f"Pin the order of `recommend` instead: {', '.join(LIST_MODELS)}, or {CLICKS} for"
+            " the chance of a click.",
+        ),
+    ] = False,
 ) -> None:
-    """Serve one kind of click model, unless it is clearly worse than the plain counts."""
+    """Serve one kind of model, unless it is clearly worse than the plain counts."""
+    from streamer.clicks.lists.pinning import pin_lists
     from streamer.clicks.serving import pin, read_holds
 
+    if lists:
+        with connected(settings) as (settings, database), database.transaction() as connection:
+            order = pin_lists(connection, None if model == "auto" else model)
+        print(order)
+        return
+    if model in (*LIST_MODELS, CLICKS):
+        raise InputError(f"`{model}` is an order for `recommend`: add --lists.")
     with connected(settings) as (settings, database), database.transaction() as connection:
         serving = pin(connection, None if model == "auto" else model)
         hold = read_holds(connection).get(model)

@@ -10,6 +10,8 @@ from streamer.database.statements import Statements
 
 SQL = Statements(__file__)
 
+# Which ledger rows are likes. A low rating is among them, with a negative weight.
+IS_LIKE = (pl.col("weight") != 0) | (pl.col("positives") > 0)
 # So many of a row's last items keep their time and weight.
 _TIMED_ITEMS = 32
 
@@ -17,7 +19,7 @@ _TIMED_ITEMS = 32
 def add_likes(connection: Connection, rows: pl.DataFrame, position: int) -> None:
     """`rows` are ledger rows in the order of their arrival, with categorical ids."""
     liked = rows.select("source_id", "user_id", "item_id", "time_us", "weight")
-    liked = liked.filter((rows["weight"] > 0) | (rows["positives"] > 0))
+    liked = liked.filter(rows.select(IS_LIKE).to_series())
     if not liked["time_us"].is_sorted():
         liked = liked.sort("time_us", maintain_order=True)
     items = liked["item_id"].unique()
@@ -30,13 +32,18 @@ def add_likes(connection: Connection, rows: pl.DataFrame, position: int) -> None
         .agg(item_ids="item_id", times_us="time_us", weights="weight")
         .with_columns(pl.col("times_us", "weights").list.tail(_TIMED_ITEMS))
     )
-    texts = {
-        name: "{" + pl.col(name).cast(pl.List(pl.String)).list.join(",") + "}"
-        for name in ("item_ids", "times_us", "weights")
-    }
-    lists = lists.with_columns(pl.col("user_id").cast(pl.String), position=position, **texts)
+    lists = lists.with_columns(
+        pl.col("user_id").cast(pl.String),
+        *(as_array(pl.col(name)) for name in ("item_ids", "times_us", "weights")),
+        position=position,
+    )
     for part in lists.sort("user_id").iter_slices(SLICE_ROWS):
         copy_in(connection, "streamer_data.likes", part)
+
+
+def as_array(lists: pl.Expr) -> pl.Expr:
+    """Each list as an array literal. Texts must be `quoted` already."""
+    return ("{" + lists.cast(pl.List(pl.String)).list.join(",") + "}").name.keep()
 
 
 def retract_likes(connection: Connection, source_id: int) -> None:

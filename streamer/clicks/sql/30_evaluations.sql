@@ -19,11 +19,12 @@ COMMENT ON COLUMN streamer.model_runs.note IS 'Why that model served, for a cycl
 COMMENT ON COLUMN streamer.model_runs.error IS 'Why it failed. The earlier model kept serving.';
 
 CREATE OR REPLACE VIEW streamer.serving_model AS
-SELECT model, pinned, reason, since, run_id, fitted_at, checked_at, user_strength, item_strength
-FROM streamer_data.serving;
+SELECT model, pinned, reason, since, run_id, fitted_at, checked_at, user_strength, item_strength,
+       list_model, list_pinned, list_reason, lists_fitted_at
+FROM streamer_data.serving, streamer_data.list_reason;
 
-COMMENT ON VIEW streamer.serving_model IS 'One row: the model behind `score` and `recommend`.';
-COMMENT ON COLUMN streamer.serving_model.model IS 'The name of the model that serves.';
+COMMENT ON VIEW streamer.serving_model IS 'One row: the models behind `score` and `recommend`.';
+COMMENT ON COLUMN streamer.serving_model.model IS 'The name of the click model that serves.';
 COMMENT ON COLUMN streamer.serving_model.pinned IS
     'The model that `streamer pin` chose; NULL while the worker chooses. It serves only while it '
     'is not clearly worse than the plain counts.';
@@ -36,6 +37,12 @@ COMMENT ON COLUMN streamer.serving_model.checked_at IS
 COMMENT ON COLUMN streamer.serving_model.user_strength IS
     'How many events at the overall rate `smoothed` adds to each user.';
 COMMENT ON COLUMN streamer.serving_model.item_strength IS 'The same for each item.';
+COMMENT ON COLUMN streamer.serving_model.list_model IS
+    'The list model that orders `recommend`; NULL while it orders by the chance of a click.';
+COMMENT ON COLUMN streamer.serving_model.list_pinned IS
+    'What `streamer pin --lists` chose; NULL while the worker chooses.';
+COMMENT ON COLUMN streamer.serving_model.list_reason IS 'Which order `recommend` uses, and why.';
+COMMENT ON COLUMN streamer.serving_model.lists_fitted_at IS 'When the list models were last fitted.';
 
 CREATE OR REPLACE VIEW streamer.evaluations AS
 SELECT e.run_id, r.finished_at, r.protocol, e.model, e.parameters, e.auc, e.auc_low, e.auc_high,

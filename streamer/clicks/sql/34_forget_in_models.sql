@@ -6,4 +6,5 @@ BEGIN ATOMIC
     DELETE FROM streamer_data.user_weights
     WHERE fit_id = ANY (ARRAY(SELECT id FROM streamer_data.fits))
       AND user_id = ANY (user_ids COLLATE "C");
+    DELETE FROM streamer_data.user_lists WHERE user_id = ANY (user_ids COLLATE "C");
 END;

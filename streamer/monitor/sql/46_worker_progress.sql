@@ -2,7 +2,7 @@ CREATE OR REPLACE FUNCTION streamer_data.killed_worker()
 RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN 'The worker was killed or frozen, perhaps for lack of memory.';
 
--- A row for each of the worker's two models that has data to learn from, and is not learning it.
+-- A row for each of the worker's models that has data to learn from, and is not learning it.
 -- It judges what cycles have done, so a worker that lives but publishes nothing cannot hide that.
 -- A model of any age is fine while nothing new has been counted.
 CREATE OR REPLACE VIEW streamer_data.stalled_models AS
@@ -10,6 +10,10 @@ WITH models (job, subject, fitted_at, outdated) AS (
     SELECT 'click models', 'The click model', fitted_at,
            s.changes IS DISTINCT FROM t.changes AND t.events + t.positives > 0
     FROM streamer_data.serving s, streamer_data.totals t
+    UNION ALL
+    SELECT 'lists', 'The list model', fitted_at,
+           s.changes[1] IS DISTINCT FROM t.changes AND EXISTS (SELECT FROM streamer_data.likes)
+    FROM streamer_data.list_serving s, streamer_data.totals t
     UNION ALL
     SELECT 'categories', 'The classifier', finished_at,
            c.changes IS DISTINCT FROM r.changes AND c.products > 0

@@ -9,7 +9,10 @@ LEFT JOIN LATERAL (
     FROM streamer_data.held_back_models h
     WHERE h.model = m.pinned OR cause = 'error' OR cause = 'worse' AND was_serving
 ) AS held (reasons) ON true
-LEFT JOIN streamer_data.stalled_models stalled ON job = 'click models', LATERAL (
+LEFT JOIN (
+    SELECT * FROM streamer_data.stalled_models WHERE job IN ('click models', 'lists')
+    ORDER BY state, job LIMIT 1
+) AS stalled ON true, streamer_data.list_serving lists, streamer_data.totals, LATERAL (
     SELECT state, message FROM (VALUES
         (1, stalled.state IS NOT NULL, stalled.state, stalled.message),
         (2, reasons IS NOT NULL, 'warning', format(
@@ -20,11 +23,15 @@ LEFT JOIN streamer_data.stalled_models stalled ON job = 'click models', LATERAL 
         (4, trend = 'worse' AND usual_auc - auc > 0.02, 'warning', format(
             'AUC has dropped to %s, from a usual %s: look for a change in the events.',
             round(auc::numeric, 3), round(usual_auc::numeric, 3))),
-        (5, auc IS NOT NULL, 'ok', format(
+        (5, list_model IS NOT NULL AND held_back ? coalesce(list_pinned, 'blend'), 'warning',
+            list_reason || ' Look for a change in the events.'),
+        (6, NOT EXISTS (SELECT FROM streamer_data.item_counts), 'ok', 'No interactions yet.'),
+        (7, events <= positives AND auc IS NULL, 'ok',
+            'The events have no negatives, so there is no click chance to estimate. ' || list_reason),
+        (8, auc IS NOT NULL, 'ok', format(
             '`%s` serves, with an AUC of %s measured %s ago.', m.model, round(auc::numeric, 3),
             streamer_data.duration(greatest(now() - finished_at, interval '0')))),
-        (6, (SELECT events + positives = 0 FROM streamer.totals), 'ok', 'No interactions yet.'),
-        (7, true, 'ok', format('`%s` serves. It has not been measured yet.', m.model))
+        (9, true, 'ok', format('`%s` serves. It has not been measured yet.', m.model))
     ) AS findings (rank, holds, state, message)
     WHERE holds ORDER BY rank LIMIT 1
 ) AS finding;

@@ -12,7 +12,7 @@ from streamer.pipeline.decode.columns import cached
 from streamer.pipeline.decode.documents import BadValueError, Column
 from streamer.pipeline.decode.mapping import FieldMapping
 from streamer.pipeline.decode.values import as_flag, as_rating
-from streamer.records import INTERACTIONS, Kind
+from streamer.records import INTERACTIONS, LOW_RATING_WEIGHT, RATING_TYPE, Kind
 
 FILTERED = 0
 
@@ -23,6 +23,7 @@ class Meaning(NamedTuple):
     word: str | None = None
     # Why the event is rejected.
     problem: str | None = None
+    is_low_rating: bool = False
 
 
 class Outcomes:
@@ -74,13 +75,15 @@ class Outcomes:
         return self._codes[meaning]
 
     def _tabulate(self) -> None:
-        kinds, words, problems = zip(*(one or Meaning() for one in self._codes), strict=True)
+        meanings = (one or Meaning() for one in self._codes)
+        kinds, words, problems, low = zip(*meanings, strict=True)
         positive = [kind in (Kind.POSITIVE, Kind.CLICK) for kind in kinds]
+        usual_weights = np.where(low, LOW_RATING_WEIGHT, positive).tolist()
         columns: dict[str, object] = {
             "kind": kinds,
             "events": [kind not in (Kind.CLICK, Kind.INTEREST) for kind in kinds],
             "positives": positive,
-            "weight": list(map(self._weights.get, words, map(float, positive))),
+            "weight": list(map(self._weights.get, words, usual_weights)),
         }
         self._numbers = pl.DataFrame(columns, {name: INTERACTIONS[name] for name in columns})
         self._words = pl.Series("type_word", words, pl.String)
@@ -96,7 +99,9 @@ class Outcomes:
         typed = None if word is None else self._types.get(word)
         kind = self._label(outcome, typed)
         if kind is not None:
-            return Meaning(kind, None if typed is None else word)
+            is_rating = word == RATING_TYPE if "clicked" in outcome else "rating" in outcome
+            is_low = is_rating and typed is None and kind is Kind.NEGATIVE
+            return Meaning(kind, None if typed is None else word, is_low_rating=is_low)
         if self._topic.other_types == "filter":
             return None
         label = self._mapping.label

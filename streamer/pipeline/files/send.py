@@ -21,7 +21,7 @@ from streamer.pipeline.files.reading.options import EmptyFileError, FileOptions
 from streamer.pipeline.files.reading.table import cells_at
 from streamer.pipeline.files.report import FileReport, check_file
 from streamer.pipeline.kafka.client.producer import Producer
-from streamer.records import NEXT_LEVEL, Kind, Product
+from streamer.records import LOW_RATING_WEIGHT, NEXT_LEVEL, RATING_TYPE, Kind, Product
 
 # A smaller number would be read as seconds or milliseconds.
 _LEAST_EPOCH_US = EPOCH_UNITS_US[1][0]
@@ -122,7 +122,9 @@ def _plain_events(events: pl.DataFrame, topic: Topic) -> pl.DataFrame:
         "user",
         "item",
         clicked=pl.when(kind <= Kind.POSITIVE.value).then(kind == Kind.POSITIVE.value),
-        type=kind.replace_strict(_TYPES, default=None, return_dtype=pl.String),
+        type=pl.when(weight=LOW_RATING_WEIGHT)
+        .then(pl.lit(RATING_TYPE))
+        .otherwise(kind.replace_strict(_TYPES, default=None, return_dtype=pl.String)),
         time=time,
         id=event_id,
     )
@@ -135,7 +137,8 @@ def _with_ratings(events: pl.DataFrame, file: EventFile, piece: Piece) -> pl.Dat
     rows = chunk.lines.searchsorted(records.offsets[decoded.interactions["row"].to_numpy()])
     ratings = pl.Series([str(cells[row]).replace(",", ".") for row in rows], dtype=pl.String)
     judged = pl.when(pl.col("clicked").is_not_null()).then(ratings)
-    return events.with_columns(clicked=judged).rename({"clicked": "rating"})
+    typed = pl.when(pl.col("clicked").is_null()).then("type")
+    return events.with_columns(clicked=judged, type=typed).rename({"clicked": "rating"})
 
 
 def _product_json(product: Product, separator: str | None) -> bytes:

@@ -1,6 +1,6 @@
 -- The projection `likes`: the items that each user has liked, rated or shown interest in, which
--- are the ledger's positives and its rows with a weight. Each batch adds a row for each of its
--- users and sources.
+-- are the ledger's positives and its rows with a weight. That of a low rating is negative. Each
+-- batch adds a row for each of its users and sources.
 
 -- For a small batch. likes.py does the same for a large one.
 CREATE OR REPLACE FUNCTION streamer_data.append_likes(
@@ -17,7 +17,7 @@ BEGIN
                    unnest($4) AS time_us, unnest($5) AS weight, unnest($6) AS positive,
                    generate_subscripts($1, 1) AS place
         ) AS given
-        WHERE weight > 0 OR positive > 0 ORDER BY user_id, source_id, time_us, place
+        WHERE weight <> 0 OR positive > 0 ORDER BY user_id, source_id, time_us, place
     ) AS liked
     GROUP BY user_id, source_id;
 END $$;

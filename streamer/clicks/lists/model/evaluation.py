@@ -1,0 +1,97 @@
+"""How good each model's lists of ten are on held-out likes, and which model wins."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats, Integers
+from streamer.clicks.lists.model.candidates import values_at
+from streamer.clicks.lists.model.histories import Histories
+from streamer.clicks.lists.model.ranking import Lists, in_parts, personal_lists, popular_lists
+from streamer.clicks.lists.model.registry import BLEND, LIST_MODELS, PERSONAL, POPULAR
+from streamer.clicks.lists.model.training import Models, sample
+from streamer.gate import Figure, refusal, standard_error
+
+_LENGTH = 10
+_GAINS = 1 / np.log2(np.arange(_LENGTH) + 2)
+# Several challengers try in every cycle, so the bar is above the usual 95%.
+_STANDARD_ERRORS = 2.58
+_LEAST_USERS = 10
+
+
+class Measures(NamedTuple):
+    """Recall and NDCG are for each tested user."""
+
+    recall: Floats
+    ndcg: Floats
+    # The share of the training part's items that are in someone's list.
+    coverage: float
+
+
+class Verdict(NamedTuple):
+    winner: str
+    reason: str
+    held_back: Mapping[str, str]
+
+
+def measure_lists(lists: Lists, users: Integers, test: Histories) -> tuple[Floats, Floats]:
+    """Each user's recall and NDCG."""
+    owner, wanted = lists.owner, test.lengths[users]
+    starts = np.concatenate([[0], lists.sizes.cumsum()])
+    hits = values_at(test.matrix(np.ones(len(test)))[users], starts, lists.item)
+    gain = np.bincount(owner, hits * _GAINS[lists.place], len(users))
+    best_gain = _GAINS.cumsum()[np.minimum(wanted, _LENGTH) - 1]
+    return np.bincount(owner, hits, len(users)) / wanted, gain / best_gain
+
+
+def measure(models: Models, test: Histories, most_users: int) -> dict[str, Measures]:
+    """Each user gets one list, from what they had before the test."""
+    known = models.fit.histories
+    users = sample(np.flatnonzero(test.lengths), most_users)
+    figures = {model: [np.zeros((2, 0))] for model in LIST_MODELS}
+    listed = {model: np.zeros(test.items, bool) for model in LIST_MODELS}
+    for is_known in True, False:
+        for part in in_parts(users[(known.lengths[users] > 0) == is_known]):
+            histories = known.of_users(part)
+            found = models.finder.find(histories) if is_known else None
+            for model in LIST_MODELS:
+                if found and model in PERSONAL:
+                    lists = personal_lists(found, models.tuning.weights[model], _LENGTH)
+                else:
+                    lists = popular_lists(histories, models.popularity(model), _LENGTH)
+                figures[model].append(np.array(measure_lists(lists, part, test)))
+                listed[model][lists.item] = True
+    is_trained = models.fit.item_users > 0
+    return {
+        model: Measures(recall, ndcg, (listed[model] & is_trained).sum() / max(is_trained.sum(), 1))
+        for model, (recall, ndcg) in zip(figures, map(np.hstack, figures.values()), strict=True)
+    }
+
+
+def judge(measures: Mapping[str, Measures], held_back_before: Collection[str]) -> Verdict:
+    """The blend serves, unless the gate holds it back or another model beats it beyond noise."""
+    ndcg = {model: each.ndcg for model, each in measures.items()}
+    if len(ndcg[POPULAR]) < _LEAST_USERS:
+        return Verdict(BLEND, "Too few users could be tested to compare list models.", {})
+
+    def influence(model: str, other: str) -> Floats:
+        lead = ndcg[model] - ndcg[other]
+        return (lead - float(lead.mean())) / len(lead)
+
+    mean = {model: float(values.mean()) for model, values in ndcg.items()}
+    held_back = {}
+    for model in LIST_MODELS:
+        figure = Figure(
+            "NDCG", mean[model], mean[POPULAR], influence(model, POPULAR), is_small=True
+        )
+        if reason := refusal([figure], held_back=model in held_back_before):
+            held_back[model] = reason
+    best = max((model for model in LIST_MODELS if model not in held_back), key=mean.__getitem__)
+    figures = f"Its NDCG is {mean[best]:.4f}, and that of {BLEND} {mean[BLEND]:.4f}."
+    if BLEND in held_back:
+        return Verdict(best, f"{BLEND} is held back. {held_back[BLEND]}", held_back)
+    if mean[best] - mean[BLEND] > _STANDARD_ERRORS * standard_error(influence(best, BLEND)):
+        return Verdict(best, figures, held_back)
+    reason = f"No other model beat its NDCG of {mean[BLEND]:.4f} by more than noise."
+    return Verdict(BLEND, reason, held_back)

@@ -1,0 +1,100 @@
+"""Ranked lists from fitted models: for users, and for single items."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Codes, Flags, Floats, Integers, Matrix
+from streamer.clicks.lists.model.candidates import Candidates
+from streamer.clicks.lists.model.heap import replace_worst
+from streamer.clicks.lists.model.histories import Histories, single_items
+from streamer.clicks.lists.model.registry import PERSONAL
+from streamer.clicks.lists.model.training import Models
+from streamer.clicks.lists.model.weighing import as_weights, chances
+from streamer.kernels import kernel
+
+LENGTH = 50
+_AT_ONCE = 10_000
+# So many places at the top of a list are open to items that cannot be served now, as they may
+# come back before the next fit.
+_PLACES_FOR_ANY = 10
+# Similarity has no truth to be tuned on. It ignores time and direction, and trusts an item with
+# more users a little more.
+_SIMILAR = as_weights({"item_users": 0.15, "lone": -3, "near": 2, "fine": 3, "broad_ever": 2})
+_LEAST_COSINE = 0.1
+
+
+class Lists(NamedTuple):
+    """The items of each list in turn, best first. `scores` may have a column for each model."""
+
+    sizes: Integers
+    item: Codes
+    scores: Matrix
+
+    @property
+    def owner(self) -> Integers:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @property
+    def place(self) -> Integers:
+        starts: Integers = self.sizes.cumsum() - self.sizes
+        return np.arange(len(self.item)) - starts[self.owner]
+
+
+def in_parts(codes: Integers) -> Iterator[Integers]:
+    """Few enough for their candidates to be held at once."""
+    return (codes[start : start + _AT_ONCE] for start in range(0, len(codes), _AT_ONCE))
+
+
+def personal_lists(
+    found: Candidates, weights: Floats, length: int, eligible: Flags | None = None
+) -> Lists:
+    scores = chances(found, weights)
+    sizes, places = _best(found, scores, length, eligible)
+    return Lists(sizes, found.item[places], scores[places])
+
+
+def popular_lists(histories: Histories, popularity: Floats, length: int) -> Lists:
+    """The most popular items that are not in each history."""
+    order = np.argsort(-popularity, kind="stable").astype(np.int32)
+    starts, item = histories.first_new(order, length)
+    return Lists(np.diff(starts), item, popularity[item].astype(np.float32))
+
+
+def item_lists(
+    models: Models, weights: Mapping[str, Floats], items: Integers, eligible: Flags
+) -> Lists:
+    """What follows each item, with a score for similarity and then for each personal model."""
+    found = models.finder.find(single_items(len(eligible), items.astype(np.int32)))
+    columns = [_SIMILAR, *(weights[model] for model in PERSONAL)]
+    scores = np.column_stack([chances(found, w) for w in columns])
+    # An item that is merely popular is left to the list of popular items.
+    is_related = (found.feature("near") > 0) | (found.feature("broad_ever") > _LEAST_COSINE)
+    sizes, places = _best(found, scores.max(axis=1) * is_related, LENGTH, eligible)
+    return Lists(sizes, found.item[places], scores[places])
+
+
+def _best(
+    found: Candidates, scores: Matrix, length: int, eligible: Flags | None
+) -> tuple[Integers, Codes]:
+    """How many of each history's best there are, and their places among the candidates."""
+    if eligible is not None and not eligible.all():
+        is_open = eligible[found.item]
+        is_open[_best(found, scores, _PLACES_FOR_ANY, None)[1]] = True
+        scores = scores * is_open
+    places, best = _highest(found.starts, scores, length)
+    places = np.take_along_axis(places, np.argsort(-best, axis=1, kind="stable"), axis=1)
+    return (places >= 0).sum(axis=1), places[places >= 0]
+
+
+@kernel
+def _highest(starts: Integers, scores: Matrix, length: int) -> tuple[Codes, Matrix]:
+    """Of the scores that are above 0."""
+    places = np.full((len(starts) - 1, length), -1, np.int32)
+    best = np.zeros(places.shape, np.float32)
+    for h in range(len(places)):
+        for place in range(starts[h], starts[h + 1]):
+            if scores[place] > best[h, 0]:
+                replace_worst(best[h], places[h], scores[place], place)
+    return places, best
