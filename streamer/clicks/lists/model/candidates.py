@@ -50,7 +50,11 @@ class Finder:
         recent = fit.recent[:, half_life]
         counts = [fit.item_users, fit.popular, recent, fit.among_last]
         lone = np.maximum(fit.item_users, 1) ** -2
-        self._popularity = np.column_stack([*np.log(np.add(counts, 0.5)), lone]).astype(np.float32)
+        logs = np.log(np.column_stack(counts) + 0.5)
+        # Tuning has seen too few items below these counts to say what their weights do there.
+        if fit.item_users.any():
+            logs = np.maximum(logs, np.quantile(logs[fit.item_users > 0], 0.02, axis=0))
+        self._popularity = np.column_stack([logs, lone]).astype(np.float32)
         self._prior = 0.1 * self._popularity[:, 2:4].mean(axis=1)
         self._popular = np.argsort(-recent, kind="stable").astype(np.int32)
         self._popular = self._popular[fit.item_users[self._popular] > 0]
