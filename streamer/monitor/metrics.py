@@ -51,7 +51,9 @@ STREAM_METRICS = [
     Spec("serving_auc_high", "serving", "auc_high", "The upper end of its 95% interval."),
     Spec("serving_usual_auc", "serving", "usual_auc", "Its median over the 288 cycles before."),
     Spec("model_auc", "models", "auc", "Each model's latest AUC."),
+    Spec("model_slate_auc", "models", "slate_auc", "Its AUC within a slate."),
     Spec("model_serving", "models", "serving", "1 for the model that serves."),
+    Spec("heavy_users", "heavy_users", "users", "Users whose weight in the models is capped."),
     Spec("category_top1_ratio", "category_evaluation", "top1", "The latest top-1 accuracy."),
     Spec("category_top3_ratio", "category_evaluation", "top3", "The latest top-3 accuracy."),
     Spec("offers_placed", "offers", "placed", "Offers that the model has given a category."),
@@ -98,8 +100,9 @@ def process_metrics(healthy: bool, processes: list[Row]) -> bytes:
 def _models(status: Status) -> list[Row]:
     """A model that was evaluated with several settings shows its best, which comes first."""
     serving = status["serving"]["model"]
-    aucs = {serving: None} | {row["model"]: row["auc"] for row in reversed(status["evaluations"])}
-    return [{"model": name, "auc": auc, "serving": name == serving} for name, auc in aucs.items()]
+    best: dict[str, Row] = {serving: {}}
+    best |= {row["model"]: row for row in reversed(status["evaluations"])}
+    return [row | {"model": name, "serving": name == serving} for name, row in best.items()]
 
 
 class _Scrape(Collector):
@@ -114,6 +117,6 @@ class _Scrape(Collector):
             family = kind(f"streamer_{spec.name}", spec.help, labels=labels)
             part = self._parts.get(spec.part) or []
             for row in [part] if isinstance(part, dict) else part:
-                if row[spec.column] is not None:
+                if row.get(spec.column) is not None:
                     family.add_metric([str(row[label]) for label in labels], row[spec.column])
             yield family

@@ -49,8 +49,9 @@ def add_everything(database, sql):
     """Something for each card of the page."""
     feed = Feed(database, context={"slot": "slot"})
     feed.write(
-        [*(click(f"u{n % 9}", f"p{n % 20}", n % 7 < 2, slot=n % 3) for n in range(90)), b"?"]
+        [*(click(f"u{n % 59}", f"p{n % 20}", n % 7 < 2, slot=n % 3) for n in range(90)), b"?"]
     )
+    feed.write([click("bot", "p3", slot=0)] * 50)
     set_end(sql, feed, feed.offset)
     catalogue = Feed(database, "products", "products")
     catalogue.write(
@@ -66,6 +67,7 @@ def add_everything(database, sql):
     add_process(sql, "consumer")
     sample(sql)
     add_cycles(sql, 30, apart="2 h")
+    sql("UPDATE streamer_data.evaluations SET slate_auc = auc - 0.1 WHERE run_id = 30")
     sql("INSERT INTO streamer_data.category_metrics VALUES (30, 'hat', 10, 1, 1, 1, 1, 1)")
 
 

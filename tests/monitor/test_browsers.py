@@ -132,7 +132,9 @@ def test_axe_finds_no_fault_in_any_section(options, serve, visit):
     page = visit(serve(), "#try", **options)
     page.evaluate((node_modules() / "axe-core" / "axe.min.js").read_text())
     page.get_by_label("Recommend to a user").fill("u1")
-    page.get_by_label("Classify a title").fill("red hat")
+    page.get_by_label("Rank a slate").fill("p1, p2")
+    for label in ("Classify a title", "Find the same product"):
+        page.get_by_label(label).fill("red hat")
     for section, last in SECTIONS.items():
         go(page, section)
         expect(page.locator(last).first).to_be_visible()

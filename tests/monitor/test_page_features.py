@@ -1,9 +1,11 @@
 """Traffic, lists, offers and Try it show what their views and functions give."""
 
+import time
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.monitor.browser import refresh
+from tests.monitor.browser import go, refresh
 from tests.monitor.scenes import add_everything
 from tests.monitor.web import get
 from tests.support.counts import Feed, click
@@ -25,6 +27,32 @@ def test_context_rates_come_with_their_intervals(database, serve, visit):
         ["a1005.52%–17.4%10.0%", "b5011.2%–33.0%20.0%"]
     )
     expect(page.locator("#context .scale span")).to_have_text(["5.52%", "33.0%"])
+
+
+@pytest.mark.parametrize("ago", [0, 400 * 86_400], ids=["live", "past"])
+def test_trending_is_for_the_streams_own_last_hour(ago, database, serve, visit):
+    end = int(time.time()) - ago
+    Feed(database, "products", "products").write([{"id": "new", "title": "News", "category": "c"}])
+    steady = [click(f"u{n}", "old", time=end - 300 * n) for n in range(200, 0, -1)]
+    Feed(database).write(steady + [click(f"v{n}", "new", time=end - 60) for n in range(40)])
+    page = visit(serve(), "#trending")
+    expect(cells(page, "trending", 1).first).to_have_text("News new")
+    expect(cells(page, "trending", 2).first).to_have_text("40")
+    expect(page.locator("#trending")).to_contain_text("stream ends" if ago else "the last hour")
+
+
+def test_heavy_users_and_the_auc_in_a_slate_are_shown(database, serve, sql, visit):
+    add_everything(database, sql)
+    port = serve()
+    page = visit(port, "#heavy")
+    expect(cells(page, "heavy", 1)).to_have_text(["bot"])
+    [(left_out,)] = sql("SELECT withheld_positives FROM streamer.heavy_users")
+    expect(cells(page, "heavy", 3)).to_have_text([f"50{left_out} left out"])
+    go(page, "Click models")
+    expect(cells(page, "serving", 4).first).to_have_text("0.700")
+    metrics = get(port, "/metrics").metrics()
+    assert metrics["streamer_heavy_users"] == 1
+    assert metrics["streamer_model_slate_auc", "plsa"] == pytest.approx(0.7)
 
 
 def test_offers_are_counted_and_the_queue_follows_a_decision(database, serve, sql, visit):
@@ -53,6 +81,21 @@ def test_offers_are_counted_and_the_queue_follows_a_decision(database, serve, sq
 def test_try_it_gives_what_sql_gives_with_titles(database, serve, sql, visit):
     add_everything(database, sql)
     page = visit(serve(), "#try")
+    slate = ["p1", "p0", "a, b"]
+    page.get_by_label("Rank a slate").fill("\n".join(slate))
+    page.get_by_label("The user who sees it").fill("u1")
+    with page.expect_response("**/api/rank?*slot*"):
+        page.get_by_label("Its context").fill("slot = 1")
+    ranked = sql(
+        "SELECT concat_ws(' ', title, item_id), score FROM streamer.rank_items('u1', %s, %s)"
+        " WITH ORDINALITY LEFT JOIN streamer.products ON product_id = item_id ORDER BY ordinality",
+        *(slate, '{"slot": 1}'),
+    )
+    expect(cells(page, "ranked", 1)).to_have_text([name for name, _ in ranked])
+    expect(cells(page, "ranked", 3)).to_have_text([f"{score:.1%}" for _, score in ranked])
+    page.get_by_label("Rank a slate").fill("p1, p2,p1,")
+    expect(cells(page, "ranked", 1)).to_have_count(2)
+
     page.get_by_label("Find the same product").fill("Green Mug")
     expect(cells(page, "matched", 1).first).to_have_text("green mug p5")
     [(probability,)] = sql("SELECT probability FROM streamer.same_product('Green Mug', 1)")

@@ -39,10 +39,16 @@ def dashboard_app(
     """`servable` names the click models that can serve. The page calls the others baselines."""
     read = _Reader(database)
     health = Cached(partial(read, sections.health), _HEALTH_CACHE_SECONDS)
+    heavy_users = Cached(partial(read, sections.heavy_users), _OTHER_CACHE_SECONDS)
 
     def readyz(request: Request) -> Response:
         status = health()
         return as_verdict(request, {"healthy": True, "checks": []} if _is_read(status) else status)
+
+    def metrics(_: Request) -> Response:
+        status = health()
+        slow = {"heavy_users": heavy_users()} if _is_read(status) else {}
+        return as_metrics(stream_metrics(status | slow))
 
     def section(part: Section, *arguments: str) -> Endpoint:
         """A database that is down is an answer like any other here, and the page shows it."""
@@ -52,7 +58,7 @@ def dashboard_app(
     routes = [
         Route("/healthz", lambda request: as_verdict(request, health())),
         Route("/readyz", readyz),
-        Route("/metrics", lambda _: as_metrics(stream_metrics(health()))),
+        Route("/metrics", metrics),
         Route("/api/health", lambda _: as_json(health() | {"kafka_servers": kafka_servers})),
         *(
             Route(f"/api/{part.__name__}", section(part))
@@ -67,6 +73,7 @@ def dashboard_app(
             Route(f"/api/{part.__name__}", _question(partial(read, part), "q"))
             for part in (sections.classify, sections.match, sections.recommend)
         ),
+        Route("/api/rank", _question(partial(read, sections.rank), "q", "user", "context")),
         Mount("/", StaticFiles(packages=[("streamer.monitor.dashboard", "static")], html=True)),
     ]
     return Starlette(routes=routes, middleware=[Middleware(GZipMiddleware, compresslevel=1)])

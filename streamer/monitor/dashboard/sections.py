@@ -1,5 +1,7 @@
 """What each part of the page shows."""
 
+import json
+
 from streamer.database.statements import Statements
 from streamer.monitor.overview import Overview, Row
 from streamer.monitor.status import Status, read_status
@@ -18,12 +20,21 @@ def health(views: Overview) -> Status:
 
 
 def traffic(views: Overview) -> Status:
+    [hour] = views.rows("trending_until")
     return {
+        "hour": hour,
+        "trending": _titled(views, views.rows("trending", until=hour["until"])),
+        "heavy_users": views.rows("heavy_users", most=_MOST),
         "totals": views.row("totals"),
         "cardinalities": views.row("cardinalities"),
         "top_items": _titled(views, views.rows("top_items", most=_MOST)),
         "contexts": views.rows("context_rates", most=_MOST),
     }
+
+
+def heavy_users(views: Overview) -> Status:
+    heaviest = views.row("heavy_users", most=1)
+    return {"users": heaviest["total"] if heaviest else 0}
 
 
 def clicks(views: Overview, span: str) -> Status:
@@ -52,7 +63,7 @@ def offers(views: Overview) -> Status:
 
 
 def examples(views: Overview) -> Status:
-    return {"users": views.rows("some_users")}
+    return {"users": views.rows("some_users"), "items": views.rows("some_items")}
 
 
 def classify(views: Overview, title: str) -> Status:
@@ -72,6 +83,18 @@ def recommend(views: Overview, user_id: str) -> Status:
         "user": views.row("user", user_id=user_id),
         "items": _titled(views, views.rows("recommended", user_id=user_id)),
     }
+
+
+def rank(views: Overview, slate: str, user_id: str, context: str) -> Status:
+    pairs = (entry.partition("=") for entry in _entries(context))
+    fields = json.dumps({field.strip(): value.strip() for field, _, value in pairs})
+    items = views.rows("ranked", user_id=user_id, items=_entries(slate), context=fields)
+    return {"user": views.row("user", user_id=user_id), "items": _titled(views, items)}
+
+
+def _entries(text: str) -> list[str]:
+    """One a line, so that an id may hold a comma, or else separated by commas."""
+    return [entry.strip() for entry in text.split("\n" if "\n" in text else ",") if entry.strip()]
 
 
 def _history(views: Overview, job: str, span: str) -> Status:

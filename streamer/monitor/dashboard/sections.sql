@@ -42,6 +42,18 @@ FROM (
     ORDER BY positives DESC, item_id LIMIT %(most)s
 ) AS top;
 
+-- name: trending_until
+-- A log of the past, or a stream that has stopped, is shown at its own last hour.
+SELECT CASE WHEN past THEN stream_time + interval '1 microsecond' ELSE now() END AS until, past
+FROM streamer.stream_clock, coalesce(stream_time < now() - interval '30 min', false) AS past;
+
+-- name: trending
+SELECT * FROM streamer.trending('1 hour', 20, until => %(until)s);
+
+-- name: heavy_users
+SELECT *, count(*) OVER () AS total FROM streamer.heavy_users
+ORDER BY withheld_positives DESC, withheld_events DESC, user_id LIMIT %(most)s;
+
 -- name: context_rates
 SELECT * FROM (
     SELECT *, row_number() OVER (PARTITION BY field ORDER BY events DESC, value) AS place,
@@ -56,6 +68,10 @@ SELECT product_id, title FROM streamer.products WHERE product_id = ANY(%(ids)s::
 -- name: some_users
 SELECT user_id FROM (SELECT * FROM streamer.user_probabilities LIMIT 2000) AS few
 ORDER BY positives DESC, user_id LIMIT 3;
+
+-- name: some_items
+SELECT item_id FROM (SELECT * FROM streamer.item_probabilities LIMIT 2000) AS few
+ORDER BY positives DESC, item_id LIMIT 3;
 
 -- name: categories_cycles
 SELECT run_id, (SELECT max(run_id) FROM streamer.category_evaluations) AS newest
@@ -97,6 +113,10 @@ WHERE token IS NOT NULL ORDER BY evidence DESC, token;
 
 -- name: user
 SELECT events, positives FROM streamer.user_probabilities WHERE user_id = %(user_id)s;
+
+-- name: ranked
+SELECT item_id, score
+FROM streamer.rank_items(%(user_id)s, %(items)s::text[], nullif(%(context)s::jsonb, '{}'));
 
 -- name: recommended
 SELECT item_id, score FROM streamer.recommend(%(user_id)s, 8);

@@ -80,6 +80,7 @@ function showServing({ serving, evaluations, servable }) {
     if (serving.held_back.includes(label)) return badge("warning", "held back");
     return !servable.includes(label) && badge("idle", "baseline");
   };
+  const slates = measured.some((row) => row.slate_auc != null);
   const rows = measured.map((row) => {
     const label = labelOf(row, evaluations);
     const style = styleOf(label);
@@ -87,6 +88,7 @@ function showServing({ serving, evaluations, servable }) {
       [swatch(style), label, " ", role(label)],
       scale.bar(ends(row), style.colour),
       score(row.auc),
+      ...(slates ? [score(row.slate_auc)] : []),
     ];
   });
   const { test_events: events, protocol } = measured[0];
@@ -94,7 +96,7 @@ function showServing({ serving, evaluations, servable }) {
   fill(
     "serving",
     heading,
-    table(["Model", scale.heading, "AUC"], rows),
+    table(["Model", scale.heading, "AUC", ...(slates ? ["In slate"] : [])], rows),
     note(`${test} A baseline is only for comparison, and never serves.`),
     notes(evaluations).map(note),
   );

@@ -1,7 +1,7 @@
-// What users are doing: the positive rate, by item and by context.
+// What users are doing: what is rising, the positive rate by context and by item, and who is capped.
 
-import { bar, el, empty, figure, fill, item, name, showAges } from "./dom.js";
-import { chance, compact, counted, share, whole } from "./format.js";
+import { bar, el, empty, figure, fill, item, name, note, showAges } from "./dom.js";
+import { chance, compact, counted, minute, share, whole } from "./format.js";
 import { intervalScale, longTable } from "./tables.js";
 
 export const NO_INTERACTIONS =
@@ -9,10 +9,46 @@ export const NO_INTERACTIONS =
 
 export function showTraffic(data, clock) {
   const any = data.totals.positive_rate != null;
-  const cards = { skew, context };
+  const cards = { trending, context, skew, heavy };
   showAges(Object.keys(cards), clock, any ? 0 : null);
   for (const [id, content] of Object.entries(cards))
     fill(id, any ? content(data) : empty(NO_INTERACTIONS));
+}
+
+function trending({ trending: items, hour }) {
+  const when = hour.past
+    ? `the hour up to ${minute(Date.parse(hour.until) / 1000)}, where the stream ends`
+    : "the last hour";
+  if (!items.length) return empty(`No item was above its own pace in ${when}.`);
+  const cells = (row) => [
+    item(row),
+    whole(row.positives),
+    bar(row.score / items[0].score, "green"),
+    row.score.toFixed(1),
+  ];
+  return [
+    note(
+      `The top ${items.length} of ${when}. A rise is in standard deviations above the item’s own pace.`,
+    ),
+    longTable("trending", ["Item", "Positives", "", "Rise"], items, cells),
+  ];
+}
+
+function heavy({ heavy_users: users }) {
+  if (!users.length) return empty("No user has so many events that the models cap their weight.");
+  const amount = (row, column) => [
+    whole(row[column]),
+    el("p.muted", `${whole(row[`withheld_${column}`])} left out`),
+  ];
+  const cells = (row) => [name(row.user_id), amount(row, "events"), amount(row, "positives")];
+  return [
+    figure(whole(users[0].total), "capped in the models"),
+    note("They repeat one item, or have far more events than others. The counts keep them all."),
+    longTable("heavy", ["User", "Events", "Positives"], users, cells, {
+      few: 5,
+      view: "heavy_users",
+    }),
+  ];
 }
 
 function skew({ totals, cardinalities, top_items: items }) {

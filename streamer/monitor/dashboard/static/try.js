@@ -4,7 +4,7 @@ import { badge, bar, byId, el, empty, fill, item, name, note } from "./dom.js";
 import { chance, counted, share, signed, whole } from "./format.js";
 import { NO_PRODUCTS } from "./offers.js";
 import { Part } from "./part.js";
-import { fold, table } from "./tables.js";
+import { fold, longTable, table } from "./tables.js";
 import { NO_INTERACTIONS } from "./traffic.js";
 
 const TYPING_MS = 150;
@@ -15,6 +15,9 @@ const LEAST_EVIDENCE = 0.05;
 
 export const questions = [
   new Part({ path: () => "examples", everySeconds: 30, show: showExamples }),
+  question("rank", { q: "slate", user: "viewer", context: "slate-context" }, "ranked", ranked, {
+    hint: "The items show here, by the chance that this user clicks each.",
+  }),
   question("recommend", { q: "user" }, "recommended", recommended, {
     hint: "The items that they are likeliest to want show here.",
   }),
@@ -57,12 +60,11 @@ function fault(text) {
   return text.includes("\0") && "This holds a NUL character, which no id or title can: remove it.";
 }
 
-function showExamples({ users }) {
-  const option = (value) => Object.assign(el("option"), { value });
-  fill(
-    "some-users",
-    users.map((row) => option(row.user_id)),
-  );
+function showExamples({ users, items }) {
+  const options = (rows, column) =>
+    rows.map((row) => Object.assign(el("option"), { value: row[column] }));
+  fill("some-users", options(users, "user_id"));
+  fill("some-items", options(items, "item_id"));
 }
 
 function classified({ categories, evidence, best }) {
@@ -101,15 +103,24 @@ function matched({ products }) {
   return table(["Product", "", "The same"], products.map(cells));
 }
 
+const activity = (user) =>
+  `This user has ${counted(user.events, "event")} and ${counted(user.positives, "positive")}.`;
+
+function ranked({ user, items }) {
+  if (!items.length) return empty("Type at least one id.");
+  const caption = user ? activity(user) : "As for a new user.";
+  return [note(caption), itemTable("ranked", items, "Chance", chance)];
+}
+
 function recommended({ user, items }) {
   if (!items.length) return empty(user ? "No item is left for this user." : NO_INTERACTIONS);
   const caption = user
-    ? `${counted(user.events, "event")}, ${counted(user.positives, "positive")}. Items that they have liked are left out.`
+    ? activity(user)
     : "This user has no events, so these are the items that a new user would get.";
-  return [note(caption), itemTable(items, chance)];
+  return [note(caption), itemTable("recommended", items, "Chance", chance)];
 }
 
-function itemTable(items, format) {
+function itemTable(key, items, heading, format) {
   const cells = (row) => [item(row), bar(row.score / items[0].score), format(row.score)];
-  return table(["Item", "", "Score"], items.map(cells));
+  return longTable(key, ["Item", "", heading], items, cells);
 }
