@@ -33,6 +33,7 @@ PARTS = {
     "Health, `/healthz` and `/metrics`": sections.health,
     "Traffic": sections.traffic,
     "Click models, whole year": partial(sections.clicks, span="all"),
+    "Lists, whole year": partial(sections.lists, span="all"),
     "Categories, whole year": partial(sections.categories, span="all"),
 }
 

@@ -82,6 +82,15 @@ groups:
         annotations:
           summary: 'The serving AUC is {{ $value | printf "%.3f" }} below its usual level.'
 
+      - alert: StreamerListsBelowPopular
+        expr: >-
+          (streamer_list_ndcg and streamer_list_serving == 1)
+          < ignoring (model) group_left () 0.9 * streamer_list_ndcg{model="popular"}
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The lists of {{ $labels.model }} are worse than plain popularity."
+
       # Some offers always wait for a person. Most of them waiting means that the model cannot cope.
       - alert: StreamerOffersWaiting
         expr: streamer_offers_waiting >= 100 and streamer_offers_waiting > streamer_offers_placed

@@ -148,3 +148,19 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: most}
             exp_annotations: {summary: 500 offers have no category. `streamer review` goes through them.}
+
+  - name: The serving lists fall below popularity, beside a worse model that does not serve
+    interval: 1m
+    input_series:
+      - {series: 'streamer_list_ndcg{model="popular"}', values: 0.1x100}
+      - {series: 'streamer_list_ndcg{model="pairs"}', values: 0.01x100}
+      - {series: 'streamer_list_ndcg{model="blend"}', values: 0.095x30 0.05x70}
+      - {series: 'streamer_list_serving{model="pairs"}', values: 0x100}
+      - {series: 'streamer_list_serving{model="blend"}', values: 1x100}
+    alert_rule_test:
+      - {alertname: StreamerListsBelowPopular, eval_time: 70m, exp_alerts: []}
+      - alertname: StreamerListsBelowPopular
+        eval_time: 95m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: blend}
+            exp_annotations: {summary: The lists of blend are worse than plain popularity.}

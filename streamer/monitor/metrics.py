@@ -53,6 +53,10 @@ STREAM_METRICS = [
     Spec("model_auc", "models", "auc", "Each model's latest AUC."),
     Spec("model_slate_auc", "models", "slate_auc", "Its AUC within a slate."),
     Spec("model_serving", "models", "serving", "1 for the model that serves."),
+    Spec("list_ndcg", "list_evaluations", "ndcg", "Each list model's latest NDCG at 10."),
+    Spec("list_recall_ratio", "list_evaluations", "recall", "Its recall at 10."),
+    Spec("list_coverage_ratio", "list_evaluations", "coverage", "The share of items in its lists."),
+    Spec("list_serving", "list_evaluations", "serving", "1 if `recommend` used it at that time."),
     Spec("heavy_users", "heavy_users", "users", "Users whose weight in the models is capped."),
     Spec("category_top1_ratio", "category_evaluation", "top1", "The latest top-1 accuracy."),
     Spec("category_top3_ratio", "category_evaluation", "top3", "The latest top-3 accuracy."),
@@ -73,6 +77,7 @@ LABELS = {
     "sources": ["source"],
     "partitions": ["source", "partition"],
     "models": ["model"],
+    "list_evaluations": ["model"],
     "processes": ["role", "pid"],
 }
 _LEVELS = {"ok": 0, "warning": 1, "failing": 2}

@@ -24,6 +24,10 @@ WITH runs AS (
            1, 700, 300, 30
     FROM runs, (VALUES (0, 'plsa'), (1, 'factors'), (2, 'smoothed'), (3, 'spm'), (4, 'item_rate'))
         AS models (position, model), LATERAL (SELECT %(auc)s - 0.02 * position AS auc) AS figure
+), lists AS (
+    INSERT INTO streamer_data.list_evaluations
+    SELECT id, finished_at, model, 2 * ndcg, ndcg, 0.5, 40, model = 'blend', 'work', 'time'
+    FROM runs, (VALUES ('popular', 0.02), ('pairs', 0.04), ('blend', 0.05)) AS models (model, ndcg)
 ), categories AS (
     INSERT INTO streamer_data.category_runs
         (finished_at, changes, train_products, test_products, top1, top3, alpha, temperature)

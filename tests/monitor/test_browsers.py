@@ -25,6 +25,7 @@ SECTIONS = {
     "Ingest": "#rejects table",
     "Traffic": "#context table",
     "Click models": "#calibration-chart canvas",
+    "Lists": "#quality table",
     "Categories": "#weakest table",
     "Offers": "#review table",
     "Try it": "#recommended table",
@@ -132,7 +133,8 @@ def test_axe_finds_no_fault_in_any_section(options, serve, visit):
     page = visit(serve(), "#try", **options)
     page.evaluate((node_modules() / "axe-core" / "axe.min.js").read_text())
     page.get_by_label("Recommend to a user").fill("u1")
-    page.get_by_label("Rank a slate").fill("p1, p2")
+    for label in ("Rank a slate", "Find similar items"):
+        page.get_by_label(label).fill("p1")
     for label in ("Classify a title", "Find the same product"):
         page.get_by_label(label).fill("red hat")
     for section, last in SECTIONS.items():

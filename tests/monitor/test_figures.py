@@ -94,7 +94,8 @@ def test_a_long_history_is_thinned_evenly_and_keeps_its_ends(database, sql, span
     sql("ANALYZE")
     with overview(database, sections.SQL) as views:
         histories = [
-            part(views, span)["history"] for part in (sections.clicks, sections.categories)
+            part(views, span)["history"]
+            for part in (sections.clicks, sections.lists, sections.categories)
         ]
     for history in histories:
         times = sorted({row["time"] for row in history})
@@ -104,7 +105,7 @@ def test_a_long_history_is_thinned_evenly_and_keeps_its_ends(database, sql, span
     run_ids = f"ARRAY{list(range(1, 10_000, 50))}"
     statements = [
         texts[name] % {"days": sections.SPANS[span], "most": 202, "run_ids": run_ids}
-        for job in ("clicks", "categories")
+        for job in ("clicks", "lists", "categories")
         for name in (f"{job}_cycles", f"{job}_history")
     ]
     for statement in [*statements, texts["serving"], texts["evaluations"], texts["checks"]]:

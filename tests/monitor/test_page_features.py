@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.monitor.browser import go, refresh
-from tests.monitor.scenes import add_everything
+from tests.monitor.scenes import add_everything, set_end
 from tests.monitor.web import get
 from tests.support.counts import Feed, click
 
@@ -53,6 +53,53 @@ def test_heavy_users_and_the_auc_in_a_slate_are_shown(database, serve, sql, visi
     metrics = get(port, "/metrics").metrics()
     assert metrics["streamer_heavy_users"] == 1
     assert metrics["streamer_model_slate_auc", "plsa"] == pytest.approx(0.7)
+
+
+def test_a_shops_lists_stand_beside_popularity_and_can_be_tried(
+    command, database, serve, sql, visit
+):
+    # Each user takes four neighbouring items, in order.
+    likes = [
+        {
+            "user": f"u{n}",
+            "item": f"p{(7 * n + step) % 40}",
+            "type": "click",
+            "time": 1e9 + 9 * n + step,
+        }
+        for n in range(300)
+        for step in range(4)
+    ]
+    products = [{"id": f"p{n}", "title": f"Thing {n}", "category": "all"} for n in range(40)]
+    for name, records in (("interactions", likes), ("products", products)):
+        feed = Feed(database, name, name)
+        feed.write(records)
+        set_end(sql, feed, feed.offset)
+    command("work", "--once")
+    [(model,)] = sql("SELECT list_model FROM streamer.serving_model")
+    ndcg = dict(sql("SELECT model, ndcg FROM streamer.list_evaluations"))
+    ratio = f"{ndcg[model] / ndcg['popular']:.2f}×"
+
+    port = serve()
+    page = visit(port)
+    expect(page.locator("#tiles")).to_contain_text(f"NDCG {ndcg[model]:.3f}, {ratio} popular")
+    expect(page.locator("#tiles")).to_contain_text("No negatives to learn from")
+    go(page, "Lists")
+    expect(page.locator("#quality tr", has_text="serving")).to_contain_text(ratio)
+    expect(page.locator("#quality tbody tr", has_text="popular")).to_contain_text("1.00×")
+    metrics = get(port, "/metrics").metrics()
+    assert metrics["streamer_list_ndcg", model] == ndcg[model]
+    assert metrics["streamer_list_serving", model] == 1
+
+    go(page, "Try it")
+    for label, card, function, text in (
+        ("Recommend to a user", "recommended", "recommend", "u5"),
+        ("Find similar items", "similar", "similar_items", "p3"),
+    ):
+        page.get_by_label(label).fill(text)
+        items = sql(f"SELECT item_id, score FROM streamer.{function}(%s, 8)", text)
+        assert items
+        expect(cells(page, card, 1)).to_have_text([f"Thing {id[1:]} {id}" for id, _ in items])
+        expect(cells(page, card, 3).first).to_have_text(f"{items[0][1]:.3f}")
 
 
 def test_offers_are_counted_and_the_queue_follows_a_decision(database, serve, sql, visit):

@@ -141,7 +141,7 @@ def test_a_change_of_model_or_protocol_is_marked_with_its_note(serve, sql, visit
         """async () => {
             const { history } = await (await fetch("api/clicks/all")).json();
             const { modelLines } = await import("./history.js");
-            return modelLines(history, "auc")[0].points.map(([, auc]) => auc);
+            return modelLines(history, "auc", "plsa", () => ({}))[0].points.map(([, auc]) => auc);
         }"""
     )
     assert points == [0.78, 0.78, 0.78, None, 0.78]
@@ -152,7 +152,7 @@ def test_a_span_counts_back_from_now_and_keeps_every_cycle_of_a_few(serve, sql, 
     page = visit(serve(), "#clicks?span=day")
     expect(page.locator("#auc-chart")).to_have_text("No cycle measured this in the last day.")
     add_cycles(sql, 6, apart="1 min")
-    for section, chart in (("Click models", "auc"), ("Categories", "accuracy")):
+    for section, chart in (("Click models", "auc"), ("Lists", "ndcg"), ("Categories", "accuracy")):
         go(page, section)
         for span, cycles in (("All", 7), ("Day", 6)):
             page.get_by_label(span, exact=True).check()

@@ -66,12 +66,12 @@ def dashboard_app(
         ),
         *(
             Route(f"/api/{part.__name__}/{span}", section(part, span))
-            for part in (sections.clicks, sections.categories)
+            for part in (sections.clicks, sections.lists, sections.categories)
             for span in sections.SPANS
         ),
         *(
             Route(f"/api/{part.__name__}", _question(partial(read, part), "q"))
-            for part in (sections.classify, sections.match, sections.recommend)
+            for part in (sections.classify, sections.match, sections.recommend, sections.similar)
         ),
         Route("/api/rank", _question(partial(read, sections.rank), "q", "user", "context")),
         Mount("/", StaticFiles(packages=[("streamer.monitor.dashboard", "static")], html=True)),

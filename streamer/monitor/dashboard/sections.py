@@ -48,6 +48,13 @@ def clicks(views: Overview, span: str) -> Status:
     }
 
 
+def lists(views: Overview, span: str) -> Status:
+    return _history(views, "lists", span) | {
+        "serving": views.row("serving"),
+        "evaluations": views.rows("list_evaluations"),
+    }
+
+
 def categories(views: Overview, span: str) -> Status:
     latest = views.row("category_evaluation")
     run_id = latest["run_id"] if latest else None
@@ -82,7 +89,13 @@ def recommend(views: Overview, user_id: str) -> Status:
     return {
         "user": views.row("user", user_id=user_id),
         "items": _titled(views, views.rows("recommended", user_id=user_id)),
+        "serving": views.row("serving"),
     }
+
+
+def similar(views: Overview, item_id: str) -> Status:
+    asked, *items = _titled(views, [{"item_id": item_id}, *views.rows("similar", item_id=item_id)])
+    return {"asked": asked, "items": items}
 
 
 def rank(views: Overview, slate: str, user_id: str, context: str) -> Status:

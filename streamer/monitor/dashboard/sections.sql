@@ -33,6 +33,19 @@ FROM streamer.roc_points WHERE run_id = %(run_id)s ORDER BY x, y;
 SELECT model, parameters, predicted AS x, observed AS y, events
 FROM streamer.calibration_points WHERE run_id = %(run_id)s ORDER BY x;
 
+-- name: lists_cycles
+-- Every cycle has one row for `popular`.
+SELECT run_id, (SELECT max(run_id) FROM streamer.list_evaluations WHERE command = 'work') AS newest
+FROM streamer.list_evaluations
+WHERE command = 'work' AND model = 'popular'
+  AND finished_at > now() - make_interval(days => %(days)s)
+ORDER BY finished_at LIMIT %(most)s;
+
+-- name: lists_history
+SELECT extract(epoch FROM finished_at)::float8 AS time, model, ndcg, serving, protocol
+FROM streamer.list_evaluations
+WHERE run_id = ANY(%(run_ids)s::integer[]) AND command = 'work' ORDER BY finished_at, model;
+
 -- name: top_items
 SELECT item_id, events, positives, probability,
        positives::float8 / (SELECT positives FROM streamer.totals) AS share,
@@ -113,6 +126,9 @@ WHERE token IS NOT NULL ORDER BY evidence DESC, token;
 
 -- name: user
 SELECT events, positives FROM streamer.user_probabilities WHERE user_id = %(user_id)s;
+
+-- name: similar
+SELECT item_id, score FROM streamer.similar_items(%(item_id)s, 8);
 
 -- name: ranked
 SELECT item_id, score

@@ -35,11 +35,11 @@ export class Chart {
    * `notes` (a Map from x to more tooltip text). A band is {label, colour, points: [[x, low, high],
    * ...]}, and shows with the line of its label. A mark is {x, label}. `remarks` maps x to a sentence.
    */
-  show(lines, otherwise, { bands = [], marks = [], remarks, caption } = {}) {
+  show(lines, otherwise, { bands = [], marks = [], remarks, caption = "" } = {}) {
     const all = lines.filter((line) => line.points.some(([, y]) => y != null));
     if (!all.length) return fill(this.host, empty(otherwise));
     if (!this.frame.isConnected) this.host.replaceChildren(this.frame);
-    fill(this.caption, caption);
+    fill(this.caption, prose(caption));
     Object.assign(this, { all, allBands: bands, marks, remarks });
     this.#draw();
   }

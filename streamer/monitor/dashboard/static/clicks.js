@@ -1,11 +1,10 @@
 // The click models: AUC over time, and the latest figures.
 
 import { aroundShares, Chart } from "./chart.js";
-import { labelOf, showCurves } from "./curves.js";
+import { labelOf, showCurves, styleOf } from "./curves.js";
 import { badge, el, figure, fill, note, showAges, swatch } from "./dom.js";
 import { counted, minute, score } from "./format.js";
 import { changes, modelLines, noCycles, stretches, thinning } from "./history.js";
-import { styleOf } from "./legend.js";
 import { pendingPin } from "./summary.js";
 import { intervalScale, longTable, table } from "./tables.js";
 
@@ -33,7 +32,7 @@ export function showClicks(data, clock) {
 function showHistory({ history, thinned, serving }, otherwise) {
   const interval = (row) =>
     row.auc_low == null ? "" : ` (${score(row.auc_low)}–${score(row.auc_high)})`;
-  const lines = (rows) => modelLines(rows, "auc", serving.model, interval);
+  const lines = (rows) => modelLines(rows, "auc", serving.model, styleOf, interval);
   const served = history.filter((row) => row.serving);
   const marks = changes(history);
   aucChart.show(lines(history), otherwise, {

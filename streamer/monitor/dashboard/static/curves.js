@@ -2,7 +2,9 @@
 
 import { Chart, interpolated } from "./chart.js";
 import { chance, counted, percent, signed } from "./format.js";
-import { styleOf } from "./legend.js";
+import { palette } from "./legend.js";
+
+export const styleOf = palette();
 
 const wholeRange = () => [0, 1];
 const fromZero = (_low, high) => [0, 1.08 * high || 1];

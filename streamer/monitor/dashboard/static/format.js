@@ -15,6 +15,8 @@ export const share = numbers({ style: "percent", minimumFractionDigits: 1 });
 export const score = orDash((value) => value.toFixed(3));
 export const rate = orDash((value) => (value < 10 ? `${+value.toFixed(1)}` : whole(value)));
 
+export const times = (value, base) => (base > 0 ? `${(value / base).toFixed(2)}×` : "–");
+
 /** What rounds to zero has no sign. */
 export function signed(value, digits) {
   const size = Math.abs(value).toFixed(digits);

@@ -1,7 +1,5 @@
 // A figure of each cycle over time, with a line for each model.
 
-import { styleOf } from "./legend.js";
-
 /** What a history says in place of a chart, once there have been cycles. */
 export const noCycles = (span) => `No cycle measured this in the last ${span}.`;
 
@@ -14,7 +12,7 @@ export function stretches(rows, key) {
 }
 
 /** Figures under two protocols do not compare, so a line breaks between them. */
-export function modelLines(history, column, servingModel, noteOf = () => "") {
+export function modelLines(history, column, servingModel, styleOf, noteOf = () => "") {
   return [...Map.groupBy(history, (row) => row.model)].map(([model, rows]) => ({
     label: model,
     ...styleOf(model),

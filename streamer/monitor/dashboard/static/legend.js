@@ -3,20 +3,20 @@
 import { el, swatch } from "./dom.js";
 
 const COLOURS = "blue orange green pink cyan brown purple olive red teal gold grey".split(" ");
-const DASHES = [[], [8, 3], [2, 3], [9, 3, 2, 3], [4, 4], [14, 3], [7, 2, 2, 2, 2, 2]];
+// prettier-ignore
+const DASHES = [
+  [], [8, 3], [2, 3], [9, 3, 2, 3], [4, 4], [15, 3], [7, 2, 2, 2, 2, 2], [2, 6], [6, 8],
+  [6, 2, 6, 8], [2, 2, 2, 7], [12, 8], [14, 2, 4, 2],
+];
 
-const labels = [];
-
-/** Labels take the styles in turn, and keep them while the page is open. */
-export function styleOf(label) {
-  if (!labels.includes(label)) labels.push(label);
-  const turn = labels.indexOf(label);
-  // Each further round through the dashes has wider gaps.
-  const round = Math.floor(turn / DASHES.length);
-  const dash = DASHES[turn % DASHES.length].map(
-    (length, index) => length + 3 * round * (index % 2),
-  );
-  return { colour: COLOURS[turn % COLOURS.length], dash: round && !dash.length ? [20, 6] : dash };
+/** Gives `styleOf(label)`. Labels take the styles in turn, and keep them while the page is open. */
+export function palette() {
+  const labels = [];
+  return (label) => {
+    if (!labels.includes(label)) labels.push(label);
+    const turn = labels.indexOf(label);
+    return { colour: COLOURS[turn % COLOURS.length], dash: DASHES[turn % DASHES.length] };
+  };
 }
 
 export class Legend {

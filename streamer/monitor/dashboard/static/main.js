@@ -5,6 +5,7 @@ import { showClicks } from "./clicks.js";
 import { age, byId, el, fill, inState, prose } from "./dom.js";
 import { showHealth } from "./health.js";
 import { showIngest } from "./ingest.js";
+import { showLists } from "./lists.js";
 import { showOffers } from "./offers.js";
 import { Part } from "./part.js";
 import { followAddress, place } from "./place.js";
@@ -30,13 +31,15 @@ const health = new Part({
 });
 const part = (path, show) => new Part({ path, show, leader: health });
 const clicks = part(() => `clicks/${place().span}`, showClicks);
+const lists = part(() => `lists/${place().span}`, showLists);
 const categories = part(() => `categories/${place().span}`, showCategories);
 
 const PARTS = {
-  overview: [clicks, categories],
+  overview: [clicks, lists, categories],
   ingest: [],
   traffic: [part(() => "traffic", showTraffic)],
   clicks: [clicks],
+  lists: [lists],
   categories: [categories],
   offers: [part(() => "offers", showOffers)],
   try: questions,

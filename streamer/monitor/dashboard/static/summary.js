@@ -1,7 +1,7 @@
 // The top of the page: whether events flow, and how good what serves is.
 
 import { age, badge, byId, el, figure, fill, inState, prose } from "./dom.js";
-import { compact, counted, duration, rate, score, share, whole } from "./format.js";
+import { compact, counted, duration, rate, score, share, times, whole } from "./format.js";
 
 const OUTCOMES = ["counted", "rejected", "filtered", "duplicates", "forgotten"];
 const READING_SECONDS = 5;
@@ -21,7 +21,7 @@ export function showSummary(status, clock) {
   if (!clock.outdated) showVerdict(...verdict(status));
   fill(
     "tiles",
-    [ingestTile, lagTile, servingTile, categoryTile].map((make) => make(status, clock)),
+    [ingestTile, lagTile, servingTile, listTile, categoryTile].map((make) => make(status, clock)),
   );
 }
 
@@ -72,14 +72,17 @@ function firstStep({ processes, kafka_servers: servers }) {
   return `A consumer is running. Produce to ${where}, or run \`streamer send interactions FILE\`.`;
 }
 
+const hasNegatives = (totals) => totals.events > totals.positives;
+
 function allWell({ totals, serving, category_evaluation: categories }) {
   const quiet = !(totals.records_per_second > 0) && totals.age_seconds >= READING_SECONDS;
   const trend = serving.trend === "steady" ? "steady" : `${serving.trend} than usual`;
   const sentences = [
     "Every check passes.",
     quiet && `The last record came ${duration(totals.age_seconds)} ago.`,
-    totals.positive_rate != null &&
+    hasNegatives(totals) &&
       `\`${serving.model}\` is serving${serving.trend ? `, and its AUC is ${trend}` : ""}.`,
+    serving.list_model && `\`${serving.list_model}\` orders the lists.`,
     categories?.top1 != null && `The classifier’s top-1 accuracy is ${share(categories.top1)}.`,
   ];
   return sentences.filter(Boolean).join(" ");
@@ -134,8 +137,10 @@ function lagTile({ totals, partitions }, clock) {
 }
 
 function servingTile({ serving, totals }, clock) {
-  if (totals.positive_rate == null && serving.auc == null)
-    return tile("Click model", null, figure("–"), "No interactions yet");
+  if (!hasNegatives(totals) && serving.auc == null) {
+    const why = totals.positives ? "No negatives to learn from" : "No interactions yet";
+    return tile("Click model", null, figure("–"), why);
+  }
   const pin = pendingPin(serving);
   const [state, arrow] = TRENDS[serving.trend] ?? [];
   const change = serving.trend && `, usually ${score(serving.usual_auc)}`;
@@ -144,6 +149,20 @@ function servingTile({ serving, totals }, clock) {
     age(clock, serving.age_seconds, serving.stale),
     figure(serving.model, null, state && badge(state, `${arrow} ${serving.trend}`)),
     [serving.auc == null ? "No AUC yet" : `AUC ${score(serving.auc)}`, change, pin && `; ${pin}`],
+  );
+}
+
+function listTile({ serving, list_evaluations: rows }, clock) {
+  const ndcg = (model) => rows.find((row) => row.model === model)?.ndcg;
+  const [own, popular] = [ndcg(serving.list_model), ndcg("popular")];
+  if (!serving.list_model) return tile("Lists", null, figure("–"), "By the chance of a click");
+  return tile(
+    "Lists",
+    age(clock, rows[0]?.age_seconds, serving.stale),
+    figure(serving.list_model),
+    own == null
+      ? "No NDCG yet"
+      : [`NDCG ${score(own)}`, popular > 0 && `, ${times(own, popular)} popular`],
   );
 }
 

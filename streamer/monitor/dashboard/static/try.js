@@ -1,7 +1,7 @@
 // Type something, and see what the SQL functions answer.
 
 import { badge, bar, byId, el, empty, fill, item, name, note } from "./dom.js";
-import { chance, counted, share, signed, whole } from "./format.js";
+import { chance, counted, score, share, signed, whole } from "./format.js";
 import { NO_PRODUCTS } from "./offers.js";
 import { Part } from "./part.js";
 import { fold, longTable, table } from "./tables.js";
@@ -20,6 +20,9 @@ export const questions = [
   }),
   question("recommend", { q: "user" }, "recommended", recommended, {
     hint: "The items that they are likeliest to want show here.",
+  }),
+  question("similar", { q: "item" }, "similar", similar, {
+    hint: "The items that the same users liked show here.",
   }),
   question("classify", { q: "title" }, "classified", classified, {
     hint: "Its likeliest categories show here, with the words that decided them.",
@@ -112,12 +115,18 @@ function ranked({ user, items }) {
   return [note(caption), itemTable("ranked", items, "Chance", chance)];
 }
 
-function recommended({ user, items }) {
+function recommended({ user, items, serving }) {
   if (!items.length) return empty(user ? "No item is left for this user." : NO_INTERACTIONS);
   const caption = user
     ? activity(user)
     : "This user has no events, so these are the items that a new user would get.";
-  return [note(caption), itemTable("recommended", items, "Chance", chance)];
+  const column = serving.list_model ? ["Score", score] : ["Chance", chance];
+  return [note(caption), itemTable("recommended", items, ...column), note(serving.list_reason)];
+}
+
+function similar({ asked, items }) {
+  if (!items.length) return empty("Nothing is known to be like this item.");
+  return [el("p", "Like ", item(asked)), itemTable("similar", items, "Score", score)];
 }
 
 function itemTable(key, items, heading, format) {
