@@ -73,7 +73,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the data files")
     parser.add_argument("--data", nargs="+", choices=TRIALS, default=_DATA)
-    parser.add_argument("--titles", type=int, default=2000, help="the most to ask of each")
+    parser.add_argument("--titles", type=int, default=3000, help="the most to ask of each")
     parser.add_argument("--seed", type=int, default=0, help="the weights are fitted with 1")
     arguments = parser.parse_args()
     rows = [

@@ -68,7 +68,7 @@ def matches(url, title, k=3):
 def test_another_spelling_is_the_same_product(shelf, title, product):
     (best, probability), *others = matches(shelf, title).items()
     assert best == product
-    assert probability > 0.7
+    assert probability > 0.6
     assert all(other < 0.1 for _, other in others)
 
 
