@@ -82,6 +82,7 @@ CREATE TYPE streamer_data.live_fit AS (
     fast integer,
     strength double precision,
     intercept double precision,
+    used integer[],
     lows double precision[],
     highs double precision[],
     slopes double precision[],
@@ -90,11 +91,13 @@ CREATE TYPE streamer_data.live_fit AS (
     products double precision[]
 );
 
--- `opinion_fit_id` is the fit that `live` consults, and `serving` repeats both. `base` is the
--- share of an id in the log-odds that `smoothed` gave when it was fitted.
-ALTER TABLE streamer_data.fits ADD opinion_fit_id integer, ADD live streamer_data.live_fit;
-ALTER TABLE streamer_data.serving ADD opinion_fit_id integer, ADD live streamer_data.live_fit;
+-- `weights_fit_id` is the fit whose weights a model reads: its own, or the one that `live` consults.
+-- `serving` repeats both columns. `base` is the share of an id in the log-odds that `smoothed` gave
+-- when it was fitted.
+ALTER TABLE streamer_data.fits ADD weights_fit_id integer, ADD live streamer_data.live_fit;
+ALTER TABLE streamer_data.serving ADD weights_fit_id integer, ADD live streamer_data.live_fit;
 ALTER TABLE streamer_data.user_weights ADD base real;
 ALTER TABLE streamer_data.item_weights ADD base real;
 ALTER TABLE streamer_data.evaluations ADD slate_auc double precision;
-UPDATE streamer_data.serving SET changes = NULL;
+UPDATE streamer_data.serving SET changes = NULL, weights_fit_id = fit_id;
+UPDATE streamer_data.fits SET weights_fit_id = id;

@@ -125,8 +125,8 @@ def _add_fit(
 ) -> int:
     model, events = fit.model, examples.timeline.events
     if isinstance(model, LiveFit):
-        consulted = earlier_ids.get(find_model(name).consults or "")
-        added = SQL.add_live(connection, model=name, opinion_fit_id=consulted, **_fields(model))
+        consulted = earlier_ids.get(find_model(name).consults or "") if model.uses_opinion else None
+        added = SQL.add_live(connection, model=name, weights_fit_id=consulted, **_fields(model))
         fit_id: int = added.scalar_one()
     else:
         fit_id = SQL.add(connection, model=name, logistic=model.logistic).scalar_one()
@@ -145,7 +145,7 @@ def _add_fit(
 def _fields(fit: LiveFit) -> dict[str, object]:
     """For the type streamer_data.live_fit, whose places count from 1."""
     numbers = asdict(fit.combination) | {"slow": fit.slow, "fast": fit.fast}
-    for name in ("slow", "fast", "firsts", "seconds"):
+    for name in ("slow", "fast", "used", "firsts", "seconds"):
         numbers[name] += 1
     return {name: np.asarray(each).tolist() for name, each in numbers.items()} | {
         "strength": fit.strength

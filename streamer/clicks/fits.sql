@@ -2,13 +2,15 @@
 UPDATE streamer_data.fits SET model = NULL WHERE model <> ALL (%(kept)s::text[]);
 
 -- name: add
-INSERT INTO streamer_data.fits (model, logistic) VALUES (%(model)s, %(logistic)s) RETURNING id;
+INSERT INTO streamer_data.fits (model, logistic) VALUES (%(model)s, %(logistic)s);
+UPDATE streamer_data.fits SET weights_fit_id = id WHERE model = %(model)s RETURNING id;
 
 -- name: add_live
-INSERT INTO streamer_data.fits (model, opinion_fit_id, live)
-VALUES (%(model)s, %(opinion_fit_id)s, (
-    %(slow)s, %(fast)s, %(strength)s, %(intercept)s, %(lows)s::float8[], %(highs)s::float8[],
-    %(slopes)s::float8[], %(firsts)s::integer[], %(seconds)s::integer[], %(products)s::float8[]
+INSERT INTO streamer_data.fits (model, weights_fit_id, live)
+VALUES (%(model)s, %(weights_fit_id)s, (
+    %(slow)s, %(fast)s, %(strength)s, %(intercept)s, %(used)s::integer[], %(lows)s::float8[],
+    %(highs)s::float8[], %(slopes)s::float8[], %(firsts)s::integer[], %(seconds)s::integer[],
+    %(products)s::float8[]
 ))
 RETURNING id;
 

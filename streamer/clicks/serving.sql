@@ -35,8 +35,8 @@ SELECT pinned FROM streamer_data.serving FOR UPDATE;
 UPDATE streamer_data.serving
 SET since = CASE WHEN model = %(model)s THEN since ELSE clock_timestamp() END,
     model = %(model)s, reason = %(reason)s,
-    (fit_id, logistic, live, opinion_fit_id) = (
-        SELECT id, logistic, live, opinion_fit_id FROM streamer_data.fits WHERE model = %(model)s
+    (fit_id, logistic, live, weights_fit_id) = (
+        SELECT id, logistic, live, weights_fit_id FROM streamer_data.fits WHERE model = %(model)s
     );
 
 -- name: record_cycle

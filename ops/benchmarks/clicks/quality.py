@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -17,12 +18,16 @@ from ops.benchmarks.clicks.datasets import DATASETS, save_fold, timeline_of
 from ops.benchmarks.ingest.installs import python_with
 from streamer.clicks.evaluation.protocols import compare
 from streamer.clicks.evaluation.splits import paper_fold, time_cuts
+from streamer.clicks.models import live
+from streamer.clicks.models.rates import fit_strengths
 from streamer.clicks.models.registry import select_models, worker_models
 
 SPLITS = {"movielens": 10, "mind": 10, "movietweetings": 10, "talkingdata": 10, "ads": 1}
+NEWS = ("mind", "ebnerd")
 # The sweep is for the two logs that stand for the paper's.
 COMMUNITIES = {"movielens": (1, 2, 3, 5, 20, 50, 150), "ads": (1, 2, 5, 20)}
 _PACKAGES = (
+    "lightgbm==4.7.0",
     "matplotlib==3.11.2",
     "scikit-learn==1.9.1",
     "scikit-surprise==1.1.5",
@@ -62,13 +67,28 @@ def measure(name, timeline, splits, scratch):
         if name == "movielens":
             sweep += select_models(["plsa_tempered"], COMMUNITIES[name][:-1])
         results["sweep"] = ours(timeline, "paper", sweep)
-    if name == "mind":
-        events, path = timeline.events, scratch / "time.npz"
-        columns = {column: getattr(events, column) for column in ("user", "item", "label")}
-        np.savez(path, **columns, new_instant=timeline.new_instant, cut=time_cuts(timeline)[0])
-        results["time"] = ours(timeline, "time", select_models(worker_models()))
-        results["time_rivals"] = ask_rivals("time", path)
     return results
+
+
+def measure_by_time(timeline, path):
+    events, models = timeline.events, select_models(worker_models())
+    # With no limit on its sample, `live` keeps the readings of every event that it learns from.
+    with patch.object(live, "_SAMPLED", len(events)):
+        model = compare(timeline, "time", select_models(["live"])).servable["live"].model
+    numbers, _, readings = map(np.concatenate, zip(*model._sample, strict=True))
+    strengths = fit_strengths(events.user_counts, events.item_counts)
+    features, offset = model._fit.features(readings, strengths)
+    np.savez(
+        path,
+        **{column: getattr(events, column) for column in ("user", "item", "label")},
+        context=events.context if len(events.context) else 0 * events.user,
+        new_instant=timeline.new_instant,
+        slate=timeline.new_instant.cumsum() * events.users + events.user,
+        cuts=time_cuts(timeline),
+        numbers=numbers,
+        features=np.column_stack([features, offset]),
+    )
+    return {"time": ours(timeline, "time", models), "time_rivals": ask_rivals("time", path)}
 
 
 if __name__ == "__main__":
@@ -80,9 +100,14 @@ if __name__ == "__main__":
     options = parser.parse_args()
     options.results.mkdir(parents=True, exist_ok=True)
     for name in options.only:
-        timeline, splits = timeline_of(name, options.data), options.splits or SPLITS[name]
+        timeline, splits = (
+            timeline_of(name, options.data),
+            name in SPLITS and (options.splits or SPLITS[name]),
+        )
         with tempfile.TemporaryDirectory() as scratch:
-            results = measure(name, timeline, splits, Path(scratch))
+            results = measure(name, timeline, splits, Path(scratch)) if splits else {}
+            if name in NEWS:
+                results |= measure_by_time(timeline, Path(scratch, "time.npz"))
         (options.results / f"{name}.json").write_text(json.dumps(results))
         print(f"{name} is done.", flush=True)
     print(run_apart("plots.py", options.results))

@@ -1,4 +1,4 @@
-"""Surprise, scikit-learn and Vowpal Wabbit on splits that Streamer saved. Prints JSON.
+"""Surprise, scikit-learn, Vowpal Wabbit and LightGBM on splits that Streamer saved. Prints JSON.
 
 usage: rivals.py paper FOLD.npz...  |  rivals.py time EVENTS.npz  |  rivals.py race FOLD.npz AUC
 Each rival gets the same 0/1 labels, and is tuned inside the first split's training part.
@@ -9,6 +9,7 @@ import sys
 import time
 from itertools import pairwise
 
+import lightgbm
 import numpy as np
 import surprise
 from scipy.sparse import csr_array
@@ -118,13 +119,24 @@ def paper(*paths):
     }
 
 
-def progressive(path):
-    """Vowpal Wabbit scores each instant's events, and then learns from them."""
-    saved = np.load(path)
-    label, cut = saved["label"], int(saved["cut"])
-    features = [f"|u {u} |i {i}" for u, i in zip(saved["user"], saved["item"], strict=True)]
+def _figures(label, scores, slate):
+    """AUC, and its mean within the slates that have both classes."""
+    order = np.argsort(slate, kind="stable")
+    within = []
+    for rows in np.split(order, np.flatnonzero(np.diff(slate[order])) + 1):
+        gaps = np.subtract.outer(scores[rows][label[rows]], scores[rows][~label[rows]])
+        if gaps.size:
+            within.append(np.mean(np.sign(gaps)) / 2 + 0.5)
+    return {"auc": roc_auc_score(label, scores), "slate_auc": np.mean(within)}
 
-    def auc(options, start, end):
+
+def progressive(saved):
+    """Vowpal Wabbit scores each instant's events, and then learns from them."""
+    label, cut = saved["label"], int(saved["cuts"][0])
+    columns = zip(saved["user"], saved["item"], saved["context"], strict=True)
+    features = [f"|u {user} |i {item} |c {context}" for user, item, context in columns]
+
+    def scored(options, start, end):
         learner = Workspace(f"--loss_function logistic -b 22 --quiet {options}")
         scores = []
         for first, last in pairwise([*np.flatnonzero(saved["new_instant"][:end]), end]):
@@ -132,11 +144,43 @@ def progressive(path):
             for row in range(first, last):
                 learner.learn(f"{1 if label[row] else -1} {features[row]}")
         learner.finish()
-        return roc_auc_score(label[start:end], scores)
+        return np.array(scores)
 
+    inner = int(cut * 0.7)
     grid = ["-l 0.1", "-l 0.25", "-l 0.5", "-l 0.25 -q ui", "--ftrl --ftrl_alpha 0.2 --ftrl_beta 1"]
-    best = max(grid, key=lambda options: auc(options, int(cut * 0.7), cut))
-    return {"Vowpal Wabbit": {"auc": auc(best, cut, len(label)), "settings": best}}
+    best = max(grid, key=lambda each: roc_auc_score(label[inner:cut], scored(each, inner, cut)))
+    return _figures(label[cut:], scored(best, cut, len(label)), saved["slate"][cut:]) | {
+        "settings": best
+    }
+
+
+def boosted(saved):
+    """LightGBM on the features of `live`, fitted again before each block as that is."""
+    numbers, features = saved["numbers"], saved["features"]
+    label, cuts = saved["label"][numbers], np.searchsorted(numbers, saved["cuts"])
+    fixed = {"objective": "binary", "learning_rate": 0.05, "feature_fraction": 0.5, "verbose": -1}
+
+    def fitted(settings, end, rounds, **more):
+        rows = lightgbm.Dataset(features[:end], label[:end])
+        return lightgbm.train(fixed | settings, rows, rounds, **more)
+
+    inner = int(cuts[0] * 0.75)
+    held_out = lightgbm.Dataset(features[inner : cuts[0]], label[inner : cuts[0]])
+    stop = {"valid_sets": [held_out], "callbacks": [lightgbm.early_stopping(30, verbose=False)]}
+    grid = [{"num_leaves": leaves, "min_data_in_leaf": 300} for leaves in (4, 12, 31)]
+    tried = [(fitted(settings, inner, 600, **stop), settings) for settings in grid]
+    model, best = min(tried, key=lambda each: each[0].best_score["valid_0"]["binary_logloss"])
+    scores = [
+        fitted(best, start, model.best_iteration).predict(features[start:end])
+        for start, end in pairwise(cuts)
+    ]
+    slate = saved["slate"][numbers[cuts[0] :]]
+    return _figures(label[cuts[0] :], np.concatenate(scores), slate) | {"settings": best}
+
+
+def by_time(path):
+    saved = dict(np.load(path))
+    return {"Vowpal Wabbit": progressive(saved), "LightGBM": boosted(saved)}
 
 
 def race(path, goal):
@@ -157,5 +201,5 @@ def race(path, goal):
 
 
 if __name__ == "__main__":
-    job = {"paper": paper, "time": progressive, "race": race}[sys.argv[1]]
+    job = {"paper": paper, "time": by_time, "race": race}[sys.argv[1]]
     print(json.dumps(job(*sys.argv[2:])))

@@ -11,7 +11,7 @@ from streamer.arrays import Flags, Floats, Integers
 # On features of variance 1. With few events, it leaves the offset to speak alone.
 _PENALTY = 100
 _MOST_PRODUCTS = 20
-# A product joins if its score test, a chi-square with one degree of freedom, passes this.
+# A term is kept if its test, a chi-square with one degree of freedom, passes this.
 _LEAST_GAIN = 8
 _CLIPPED_SHARE = 0.0005
 _MOST_STEPS = 25
@@ -22,6 +22,8 @@ class Combination:
     """Each feature is first held within the range that the fit has seen."""
 
     intercept: float
+    # The places of the features that it uses. The others have no slope and are in no product.
+    used: Integers
     lows: Floats
     highs: Floats
     slopes: Floats
@@ -63,14 +65,16 @@ def combine(
     firsts, seconds = (_helpful_pairs(x, offset, label) if pairs is None else pairs).T
     design = np.column_stack([np.ones(len(x)), x, x[:, firsts] * x[:, seconds]])
     fit = _newton(design, offset, label, np.zeros(design.shape[1]))
+    weights = _pruned(fit, 1 + np.setdiff1d(np.arange(x.shape[1]), [*firsts, *seconds]))
 
     # From the centred and scaled features back to those as they were given.
-    slopes = fit.weights[1 : 1 + x.shape[1]] * scales
-    products = fit.weights[1 + x.shape[1] :] * scales[firsts] * scales[seconds]
-    intercept = fit.weights[0] - slopes @ centres + products @ (centres[firsts] * centres[seconds])
+    slopes = weights[1 : 1 + x.shape[1]] * scales
+    products = weights[1 + x.shape[1] :] * scales[firsts] * scales[seconds]
+    intercept = weights[0] - slopes @ centres + products @ (centres[firsts] * centres[seconds])
     np.subtract.at(slopes, firsts, products * centres[seconds])
     np.subtract.at(slopes, seconds, products * centres[firsts])
-    return Combination(float(intercept), lows, highs, slopes, firsts, seconds, products), fit.loss
+    terms = np.flatnonzero(slopes), lows, highs, slopes, firsts, seconds, products
+    return Combination(float(intercept), *terms), fit.loss
 
 
 def log_loss(log_odds: Floats, label: Flags) -> float:
@@ -94,6 +98,24 @@ def _helpful_pairs(x: Floats, offset: Floats, label: Flags) -> Integers:
         design = np.column_stack([design, candidates[:, chosen[-1]]])
         weights = np.append(fit.weights, 0)
     return pairs[chosen]
+
+
+def _pruned(fit: _Fit, optional: Integers) -> Floats:
+    """The weights, with each optional one set to 0 that the others can do without.
+
+    SQL then need not compute that feature.
+    """
+    weights, covariance, left = fit.weights, np.linalg.inv(fit.curvature), optional.tolist()
+    while left:
+        gains = weights[left] ** 2 / covariance.diagonal()[left]
+        if gains.min() >= _LEAST_GAIN:
+            break
+        place = left.pop(int(gains.argmin()))
+        shares = covariance[place] / covariance[place, place]
+        weights = weights - shares * weights[place]
+        covariance = covariance - np.outer(shares, covariance[place])
+    weights[np.setdiff1d(optional, left)] = 0
+    return weights
 
 
 def _newton(design: Floats, offset: Floats, label: Flags, weights: Floats) -> _Fit:

@@ -43,8 +43,11 @@ _OPINION_CUTS = (0.25, 0.5, 0.75, 1)
 _READ_AT_ONCE = 250_000
 # The columns that follow those of a reading.
 _TASTE, _BIAS, _CONTEXT = -3, -2, -1
+_OPINION_FEATURES = (7, 8)
 _ZEROS, _NO_PLACES = np.zeros(18), np.empty(0, np.int64)
-_NO_CORRECTION = Combination(0, _ZEROS, _ZEROS, _ZEROS, _NO_PLACES, _NO_PLACES, _ZEROS[:0])
+_NO_CORRECTION = Combination(
+    0, _NO_PLACES, _ZEROS, _ZEROS, _ZEROS, _NO_PLACES, _NO_PLACES, _ZEROS[:0]
+)
 
 
 class StreamFold(NamedTuple):
@@ -68,6 +71,10 @@ class LiveFit:
     # How many events' worth the odds at one half-life count for at the next.
     strength: float
     combination: Combination = _NO_CORRECTION
+
+    @property
+    def uses_opinion(self) -> bool:
+        return bool(np.isin(_OPINION_FEATURES, self.combination.used).any())
 
     def log_odds(self, readings: Matrix, strengths: Strengths) -> Floats:
         features, offset = self.features(readings, strengths)

@@ -32,19 +32,18 @@ DECLARE
     m record;
     live streamer_data.live_fit;
     user_vector real[];
-    user_base real;
+    user_base double precision;
     user_lift double precision;
     user_events bigint;
     recent bytea;
-    user_features double precision[];
-    context_effect double precision;
+    shared double precision[];
 BEGIN
-    SELECT coalesce(s.opinion_fit_id, s.fit_id) AS fit, s.logistic, s.live, s.user_strength,
+    SELECT s.weights_fit_id AS fit, s.logistic, s.live, s.user_strength,
            s.item_strength, streamer_data.overall_rate(t.events, t.positives) AS overall, t.clock_us
     INTO m FROM streamer_data.serving s, streamer_data.model_totals t;
     live := m.live;
     IF model IS NOT NULL THEN
-        SELECT coalesce(f.opinion_fit_id, f.id), f.logistic INTO m.fit, m.logistic
+        SELECT f.weights_fit_id, f.logistic INTO m.fit, m.logistic
         FROM streamer_data.usable_fits f WHERE f.model = $4;
         live := (SELECT f.live FROM streamer_data.usable_fits f WHERE f.model = $4);
     END IF;
@@ -71,24 +70,23 @@ BEGIN
         RETURN;
     END IF;
 
-    user_features := streamer_data.user_features(user_events, recent, user_lift, m.clock_us);
-    context_effect := streamer_data.context_log_odds(context);
+    shared := streamer_data.shared_features(user_lift, user_events, recent, m.clock_us, context);
     RETURN QUERY
     SELECT id, streamer_data.live_score(
-        live, m.overall, m.item_strength, c.decayed_skips, c.decayed_positives,
-        m.clock_us - c.decayed_us, user_features,
+        live, shared, m.overall / (1 - m.overall), m.item_strength, c.decayed_skips,
+        c.decayed_positives, m.clock_us - c.decayed_us,
         CASE WHEN position(streamer_data.item_key(id) IN recent) > 0
              THEN streamer_data.repeats(recent, id, m.clock_us) END,
-        CASE WHEN user_vector IS NOT NULL THEN (
-            SELECT streamer_data.opinion(user_vector, user_base, w.weights, w.base)
-            FROM streamer_data.item_weights w WHERE w.fit_id = m.fit AND w.item_id = id COLLATE "C"
-        ) END,
-        context_effect
+        user_vector, w.weights, user_base + w.base
     ), m.item_strength + greatest(c.decayed_skips[7] + c.decayed_positives[7], 0)
     FROM unnest(item_ids) id LEFT JOIN LATERAL (
         SELECT c.decayed_skips, c.decayed_positives, c.decayed_us FROM streamer_data.item_counts c
         WHERE c.item_id = id COLLATE "C" LIMIT 1
-    ) c ON true;
+    ) c ON true
+    LEFT JOIN LATERAL (
+        SELECT w.weights, w.base FROM streamer_data.item_weights w
+        WHERE user_vector IS NOT NULL AND w.fit_id = m.fit AND w.item_id = id COLLATE "C" LIMIT 1
+    ) w ON true;
 END $$;
 
 -- It is declared stable, although it draws random numbers, so that a call sees one snapshot.

@@ -12,8 +12,7 @@ DECLARE
     m record;
     user_vector real[];
     item_vector real[];
-    user_base real;
-    item_base real;
+    bases double precision;
     overall double precision;
     clock_us bigint;
     user_lift double precision;
@@ -24,8 +23,7 @@ DECLARE
     positives double precision[];
     decayed_us bigint;
 BEGIN
-    SELECT coalesce(s.opinion_fit_id, s.fit_id) AS fit, s.logistic, s.live,
-           s.user_strength, s.item_strength
+    SELECT s.weights_fit_id AS fit, s.logistic, s.live, s.user_strength, s.item_strength
     INTO m FROM streamer_data.serving s;
     IF model IS NOT NULL THEN
         SELECT f.id AS fit, f.logistic, f.live, m.user_strength, m.item_strength
@@ -36,10 +34,10 @@ BEGIN
     END IF;
 
     IF m.fit IS NOT NULL THEN
-        SELECT w.weights, w.base INTO user_vector, user_base FROM streamer_data.user_weights w
+        SELECT w.weights, w.base INTO user_vector, bases FROM streamer_data.user_weights w
         WHERE w.fit_id = m.fit AND w.user_id = $1 COLLATE "C";
         IF found THEN
-            SELECT w.weights, w.base INTO item_vector, item_base FROM streamer_data.item_weights w
+            SELECT w.weights, w.base + bases INTO item_vector, bases FROM streamer_data.item_weights w
             WHERE w.fit_id = m.fit AND w.item_id = $2 COLLATE "C";
         END IF;
     END IF;
@@ -53,11 +51,9 @@ BEGIN
             SELECT c.decayed_skips, c.decayed_positives, c.decayed_us INTO skips, positives, decayed_us
             FROM streamer_data.item_counts c WHERE c.item_id = $2 COLLATE "C";
             RETURN streamer_data.live_score(
-                m.live, overall, m.item_strength, skips, positives, clock_us - decayed_us,
-                streamer_data.user_features(user_events, recent, user_lift, clock_us),
-                streamer_data.repeats(recent, $2, clock_us),
-                streamer_data.opinion(user_vector, user_base, item_vector, item_base),
-                streamer_data.context_log_odds(context)
+                m.live, streamer_data.shared_features(user_lift, user_events, recent, clock_us, context),
+                overall / (1 - overall), m.item_strength, skips, positives, clock_us - decayed_us,
+                streamer_data.repeats(recent, $2, clock_us), user_vector, item_vector, bases
             );
         END IF;
         SELECT streamer_data.lift(c.events, c.positives, m.item_strength, overall) INTO item_lift

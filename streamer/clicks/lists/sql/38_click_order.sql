@@ -36,21 +36,21 @@ BEGIN
         others := others || streamer_data.passing_items(members, 2 * k, f);
         f.among := members;
     END IF;
-    SELECT s.fit_id AS fit, s.opinion_fit_id AS opinion, (s.live).slow IS NOT NULL AS is_live
+    SELECT s.fit_id AS fit, s.weights_fit_id AS weights, (s.live).slow IS NOT NULL AS is_live
     INTO m FROM streamer_data.serving s;
     IF model IS NOT NULL THEN
-        SELECT u.id AS fit, u.opinion_fit_id AS opinion, (u.live).slow IS NOT NULL AS is_live
+        SELECT u.id AS fit, u.weights_fit_id AS weights, (u.live).slow IS NOT NULL AS is_live
         INTO m FROM streamer_data.usable_fits u WHERE u.model = $4;
     END IF;
     SELECT w.segment INTO cohort FROM streamer_data.user_weights w
-    WHERE w.fit_id = coalesce(m.opinion, m.fit) AND w.user_id = $1 COLLATE "C";
+    WHERE w.fit_id = m.weights AND w.user_id = $1 COLLATE "C";
     head := CASE WHEN m.is_live THEN streamer_data.shortlisted(m.fit, 0, k, f)
                  WHEN cohort IS NULL THEN streamer_data.shortlisted(0, 0, k, f)
                  ELSE streamer_data.shortlisted(m.fit, cohort, k, f) END;
     IF head IS NULL OR members IS NULL AND cardinality(head) < 2 * k THEN
         RETURN NULL;
     ELSIF cohort IS NOT NULL THEN
-        others := others || CASE WHEN m.is_live THEN streamer_data.shortlisted(m.opinion, cohort, k, f)
+        others := others || CASE WHEN m.is_live THEN streamer_data.shortlisted(m.weights, cohort, k, f)
                                  ELSE streamer_data.shortlisted(m.fit, 0, k, f) END;
     END IF;
     RETURN head || others;
