@@ -22,7 +22,6 @@ _REPEATS = 3
 _QUERIES = {
     "SELECT 1": ("SELECT 1 -- %s", 2_000),
     "classify": ("SELECT * FROM streamer.classify(%s)", 2_000),
-    "candidates": ("SELECT * FROM streamer.candidates(%s)", 100),
 }
 
 
