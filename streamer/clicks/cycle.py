@@ -97,8 +97,10 @@ def _fit_and_publish(
         run_id, serving, click_delay, comparison, choice, holds, strengths, effects, by_rate, fits
     )
     choice = publish(database, examples, result)
-    log.log(
-        logging.INFO if examples.changes else logging.DEBUG,
+    if not examples.changes:
+        log.info("No interactions have been counted, so there is no click model to fit yet.")
+        return
+    log.info(
         "Fitted the click models to %s events in %.1f s. %s serves. %s",
         f"{len(events):,}",
         time.monotonic() - began,

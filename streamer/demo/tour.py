@@ -21,6 +21,14 @@ SCORES = Question(
     "u4 clicks more in general, which is all that SPM sees. But u5 was generated\n"
     "with a taste for ads like this one, and the fitted models find it.",
 )
+TRENDING = Question("What is rising now?", "SELECT * FROM trending('1 hour', 2)")
+STORIES = Question(
+    "A story breaks, and fades",
+    "SELECT item_id, probability AS all_time, score AS now\n"
+    "FROM rank_items('u4', '{story1,story2,story3}') JOIN item_probabilities USING (item_id)",
+    "story1 broke 45 minutes ago, story2 eight hours earlier, and story3 eight before that.\n"
+    "Their rates for all time lag behind. The score follows each commit.",
+)
 CATEGORIES = Question(
     "Which category is this product in?",
     "SELECT title, category, probability\n"
@@ -31,4 +39,4 @@ EVALUATION = Question(
     "SELECT model, auc, auc_low, auc_high, log_loss, serving\nFROM evaluations ORDER BY auc DESC",
     "The model that serves is the one behind score() and recommend().",
 )
-TOUR = (COUNTS, SCORES, CATEGORIES, EVALUATION)
+TOUR = (COUNTS, SCORES, TRENDING, STORIES, CATEGORIES, EVALUATION)

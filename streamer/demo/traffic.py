@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from streamer.demo.stories import story_log
 from streamer.config.settings import Settings
 from streamer.config.topics import SourceKind
 from streamer.database.connections import Database
@@ -23,7 +24,10 @@ class Traffic:
     """With no broker in the settings, events are loaded; otherwise they are sent."""
 
     def __init__(self, folder: Path, events: int) -> None:
-        self.ads = demo_log(events, end=datetime.now(UTC))
+        now, of_stories = datetime.now(UTC), events // 10
+        self._steady = demo_log(events - of_stories, end=now)
+        stories = story_log(of_stories, self._steady["user"], now)
+        self.ads = pl.concat([self._steady, stories]).sort("time")
         self.products = catalogue()
         self._folder = folder
         self._files = 0
@@ -39,7 +43,7 @@ class Traffic:
     def trickle(self, settings: Settings, database: Database) -> None:
         """Send fresh events of the same users. Call it again once `is_due`, for a steady rate."""
         self._next_live = time.monotonic() + _LIVE_PAUSE_SECONDS
-        events = self.ads.sample(
+        events = self._steady.sample(
             _LIVE_EVENTS_PER_SECOND * _LIVE_PAUSE_SECONDS, with_replacement=True
         ).with_columns(time=datetime.now(UTC))
         self._deliver(settings, database, "interactions", events)

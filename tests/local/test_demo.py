@@ -29,6 +29,10 @@ def test_it_counts_through_kafka_whatever_the_users_settings(cli, home, tmp_path
     # The remark under the scores must stay true.
     u4, u5 = (list(map(float, row[1:])) for row in table if row[0] in ("u4", "u5"))
     assert [second > first for first, second in zip(u4, u5, strict=True)] == [False, True, True]
+    trending, *stories = (row for row in table if row[0].startswith("story"))
+    assert trending[0] == "story1"
+    (_, breaking), (all_time, fading), _ = (list(map(float, row[1:])) for row in stories[-3:])
+    assert breaking > 0.3 > all_time > 2 * fading
     best = {row[0]: row[1] for row in reversed(table) if row[0].startswith("Lenovo")}
     assert best == {"Lenovo": "Laptops", "Lenovo 4G no contract": "Phones"}
     auc = {row[0]: float(row[1]) for row in table if row[0] in ("item_rate", "spm", "plsa")}

@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 TITLES = {
     "movielens": "MovieLens-1M",
     "mind": "MIND sample",
+    "ebnerd": "EB-NeRD sample",
     "movietweetings": "MovieTweetings",
     "talkingdata": "TalkingData",
     "ads": "Synthetic ads",
@@ -16,14 +17,14 @@ TITLES = {
 CURVES = ("factors", "plsa", "smoothed", "spm", "item_rate", "item_knn")
 
 
-def print_table(results, protocol):
+def print_table(results, protocol, figure="auc"):
     columns = {
-        TITLES[name]: {f"`{row['model']}`": row["auc"] for row in result[protocol]}
-        | {rival: row["auc"] for rival, row in result[f"{protocol}_rivals"].items()}
+        TITLES[name]: {f"`{row['model']}`": row[figure] for row in result[protocol]}
+        | {rival: row[figure] for rival, row in result[f"{protocol}_rivals"].items()}
         for name, result in results.items()
         if protocol in result
     }
-    print(f"\n| AUC, `{protocol}` | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
+    print(f"\n| `{figure}`, `{protocol}` | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
     for model in next(iter(columns.values()), []):
         cells = []
         for column in columns.values():
@@ -75,6 +76,7 @@ if __name__ == "__main__":
     results = {name: json.loads(path.read_text()) for name, path in paths.items() if path.exists()}
     print_table(results, "paper")
     print_table(results, "time")
+    print_table(results, "time", "slate_auc")
     shown = {name: results[name] for name in ("movielens", "mind", "ads") if name in results}
     save(folder / "roc.png", shown, draw_roc)
     save(folder / "communities.png", {n: r for n, r in results.items() if "sweep" in r}, draw_sweep)

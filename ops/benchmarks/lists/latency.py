@@ -77,7 +77,9 @@ def prepare(url, database, items):
         add(database, [(f"i{n}", f"thing{n % 997}", category(n)) for n in numbers], 100 + start)
     streamer(url, "pin", "--lists", "blend")
     seconds, cpu_seconds, megabytes = streamer(url, "work", "--once")
-    print(f"{items:,} items: a cycle took {seconds:.0f} s, {cpu_seconds:.0f} s of CPU, {megabytes:.0f} MB")
+    print(
+        f"{items:,} items: a cycle took {seconds:.0f} s, {cpu_seconds:.0f} s of CPU, {megabytes:.0f} MB"
+    )
 
 
 def time_calls(url, cursor, items):
@@ -87,12 +89,16 @@ def time_calls(url, cursor, items):
     many = "{" + ",".join(f"i{n}" for n in random.sample(range(max(items, 90_000)), 90_000)) + "}"
     for order in "blend", "clicks":
         streamer(url, "pin", "--lists", order)
-        calls = {name: f"SELECT * FROM streamer.recommend({each})" for name, each in RECOMMEND.items()}
+        calls = {
+            name: f"SELECT * FROM streamer.recommend({each})" for name, each in RECOMMEND.items()
+        }
         print(f"recommend by {order}: {round_trips(cursor, calls, cases, 8)}")
         among = "SELECT * FROM streamer.recommend(%s, 10, %s)"
         seconds = min(timed(cursor, among, (case["user"], many))[0] for case in cases[:5])
         print(f"  among 90,000: {seconds * 1000:.0f} ms")
-    calls = {name: f"SELECT * FROM streamer.similar_items({each})" for name, each in SIMILAR.items()}
+    calls = {
+        name: f"SELECT * FROM streamer.similar_items({each})" for name, each in SIMILAR.items()
+    }
     print(f"similar_items: {round_trips(cursor, calls, cases, 8)}", flush=True)
 
 

@@ -33,7 +33,9 @@ def run(name, folder):
         train.drop("liked").write_csv(path := Path(scratch, "train.csv"))
         streamer(url, "load", "interactions", str(path), *options)
         seconds, cpu_seconds, megabytes = streamer(url, "work", "--once")
-        print(f"{name}: a cycle took {seconds:.1f} s, {cpu_seconds:.1f} s of CPU, {megabytes:.0f} MB")
+        print(
+            f"{name}: a cycle took {seconds:.1f} s, {cpu_seconds:.1f} s of CPU, {megabytes:.0f} MB"
+        )
         print(" ", query(url, "SELECT list_reason FROM streamer.serving_model")[0][0])
         for label, call in CALLS.items():
             if label != "as a session" or name in SEQUENCES:
