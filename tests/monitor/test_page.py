@@ -98,12 +98,15 @@ def test_the_headline_names_records_that_do_not_count(database, serve, sql, visi
 
 
 def test_markup_from_events_stays_text(database, serve, sql, visit):
-    Feed(database, IMAGE).write([click(SCRIPT, IMAGE), click("u", SCRIPT), b"junk"])
+    events = [click(SCRIPT, IMAGE, slot=IMAGE), click("u", SCRIPT), b"junk"]
+    Feed(database, IMAGE, context={"slot": "slot"}).write(events)
     products = [{"title": "alert", "category": IMAGE}, {"title": "mug", "category": SCRIPT}]
-    Feed(database, "products", "products").write(products)
+    Feed(database, "products", "products").write([*products, {"id": IMAGE, "title": "a <i b"}])
     sql("UPDATE streamer_data.rejects SET reason = %s", SCRIPT)
     page = visit(serve(), "#traffic")
     expect(page.locator("#skew")).to_contain_text(SCRIPT)
+    expect(page.locator("#skew")).to_contain_text(f"a <i b {IMAGE}")
+    expect(page.locator("#context")).to_contain_text(IMAGE)
     go(page, "Try it")
     page.get_by_label("Classify a title").fill(SCRIPT)
     page.get_by_label("Recommend to a user").fill(SCRIPT)
@@ -260,7 +263,10 @@ def test_with_only_products_it_does_not_speak_of_a_click_model(command, serve, t
     rows = (f"{kind} {n},{kind}\n" for n in range(60) for kind in ("hat", "mug"))
     (tmp_path / "products.csv").write_text("title,category\n" + "".join(rows))
     command("load", "products", "products.csv")
-    command("work", "--once")
+    for _ in ("fitting", "with nothing new"):
+        log = command("work", "--once").stderr
+        assert re.search("Categories|classifier", log), log
+        assert not re.search("click|interactions|lists", log), log
     page = visit(serve())
     expect(page.locator("#lede")).to_contain_text("The classifier’s top-1 accuracy is 100.0%.")
     expect(page.locator("#checks")).to_contain_text("No interactions yet.")

@@ -41,6 +41,14 @@ def test_trending_is_for_the_streams_own_last_hour(ago, database, serve, visit):
     expect(page.locator("#trending")).to_contain_text("stream ends" if ago else "the last hour")
 
 
+def test_a_slow_stream_trends_by_the_day(database, serve):
+    now = int(time.time())
+    clicks = [click(f"u{n}", "new", time=now - 7200) for n in range(20)]
+    Feed(database).write(clicks + [click(f"v{n}", "old", False, time=now) for n in range(60)])
+    trending = get(serve(), "/api/traffic").json()["trending"]
+    assert (trending["period"], [row["item_id"] for row in trending["items"]]) == ("day", ["new"])
+
+
 def test_heavy_users_and_the_auc_in_a_slate_are_shown(database, serve, sql, visit):
     add_everything(database, sql)
     port = serve()

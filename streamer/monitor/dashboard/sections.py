@@ -20,16 +20,23 @@ def health(views: Overview) -> Status:
 
 
 def traffic(views: Overview) -> Status:
-    [hour] = views.rows("trending_until")
     return {
-        "hour": hour,
-        "trending": _titled(views, views.rows("trending", until=hour["until"])),
+        "trending": _trending(views),
         "heavy_users": views.rows("heavy_users", most=_MOST),
         "totals": views.row("totals"),
         "cardinalities": views.row("cardinalities"),
         "top_items": _titled(views, views.rows("top_items", most=_MOST)),
         "contexts": views.rows("context_rates", most=_MOST),
     }
+
+
+def _trending(views: Overview) -> Status:
+    """The last hour, or the last day where an hour is too short for anything to rise."""
+    [end] = views.rows("trending_until")
+    for period in ("hour", "day"):
+        if items := views.rows("trending", period=period, until=end["until"]):
+            break
+    return end | {"period": period, "items": _titled(views, items)}
 
 
 def heavy_users(views: Overview) -> Status:

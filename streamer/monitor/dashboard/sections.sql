@@ -56,12 +56,12 @@ FROM (
 ) AS top;
 
 -- name: trending_until
--- A log of the past, or a stream that has stopped, is shown at its own last hour.
+-- A log of the past, or a stream that has stopped, is shown at its own end.
 SELECT CASE WHEN past THEN stream_time + interval '1 microsecond' ELSE now() END AS until, past
 FROM streamer.stream_clock, coalesce(stream_time < now() - interval '30 min', false) AS past;
 
 -- name: trending
-SELECT * FROM streamer.trending('1 hour', 20, until => %(until)s);
+SELECT * FROM streamer.trending(('1 ' || %(period)s)::interval, 20, until => %(until)s);
 
 -- name: heavy_users
 SELECT *, count(*) OVER () AS total FROM streamer.heavy_users

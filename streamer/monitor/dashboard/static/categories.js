@@ -48,7 +48,7 @@ function weakTable(rows) {
       view: "category_metrics",
     }),
     few > 0 &&
-      note(`Last: ${counted(few, "category", "categories")} with under five test products.`),
+      note(`At the end: ${counted(few, "category", "categories")} with under five test products.`),
   ];
 }
 

@@ -49,8 +49,10 @@ export class Chart {
     if (!this.box.clientWidth) return;
     this.lines = this.legend.show(this.all);
     this.bands = this.allBands.filter((band) => this.lines.some((one) => one.label === band.label));
+    // The bold line goes underneath, where it hides no other.
+    const layers = this.lines.toSorted((a, b) => Boolean(b.bold) - Boolean(a.bold));
     const data = uPlot.join(
-      this.lines.map(({ points }) => [points.map((p) => p[0]), points.map((p) => p[1])]),
+      layers.map(({ points }) => [points.map((p) => p[0]), points.map((p) => p[1])]),
     );
     const shape = JSON.stringify(
       this.lines.map(({ label, colour, bold }) => [label, colour, bold]),
@@ -61,14 +63,14 @@ export class Chart {
     }
     this.shape = shape;
     this.plot?.destroy();
-    this.plot = new uPlot(this.#options(), data, this.box);
+    this.plot = new uPlot(this.#options(layers), data, this.box);
   }
 
   #size() {
     return { width: this.box.clientWidth, height: this.box.clientHeight };
   }
 
-  #options() {
+  #options(layers) {
     const range = (_plot, low, high) => {
       const edges = this.bands.flatMap((band) => band.points.flatMap((point) => point.slice(1)));
       return this.y.range(Math.min(low, ...edges), Math.max(high, ...edges));
@@ -93,7 +95,7 @@ export class Chart {
         },
         { ...axis(this.y), size: 48, space: 36 },
       ],
-      series: [{}, ...this.lines.map(series)],
+      series: [{}, ...layers.map(series)],
       hooks: {
         setCursor: [(plot) => this.#tell(plot)],
         drawAxes: [

@@ -43,7 +43,7 @@ export const name = (text) => el("bdi.name", text);
 
 /** An item: its title beside its id, if it is a product. */
 export const item = ({ title, item_id: id }) =>
-  title == null ? name(id) : [name(title), id != null && el("span.muted", " ", name(id))];
+  title == null ? name(id) : [name(title), id != null && [" ", el("code.id", name(id))]];
 
 export const note = (text) => el("p.muted", prose(text));
 

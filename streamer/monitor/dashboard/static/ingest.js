@@ -3,10 +3,9 @@
 import { age, bar, el, empty, fill, name, note, prose, showAges } from "./dom.js";
 import { duration, whole } from "./format.js";
 import { lagAge } from "./summary.js";
-import { longTable } from "./tables.js";
+import { FEW, longTable } from "./tables.js";
 
 const RARE_OUTCOMES = ["filtered", "duplicates", "forgotten"];
-const FEW_PARTITIONS = 8;
 
 export function showIngest(status, clock) {
   showLag(status.partitions, clock);
@@ -19,15 +18,14 @@ function showLag(partitions, clock) {
   if (!partitions.length)
     return fill("lag", empty("Lag shows once `streamer consume` has found its topics."));
   // Rows keep their places while they all fit in view.
-  const rows =
-    partitions.length > FEW_PARTITIONS ? partitions.toSorted((a, b) => b.lag - a.lag) : partitions;
+  const rows = partitions.length > FEW ? partitions.toSorted((a, b) => b.lag - a.lag) : partitions;
   const scale = Math.max(1000, ...partitions.map((row) => row.lag));
   const cells = (row) => [
     [name(row.source), el("span.muted", ` ${row.partition} ${row.obstacle ?? ""}`)],
     bar(row.lag / scale, row.stale ? "grey" : row.wait_seconds > 60 ? "red" : "blue"),
     whole(row.lag),
   ];
-  fill("lag", longTable("lag", ["Partition", "", "Lag"], rows, cells, { few: FEW_PARTITIONS }));
+  fill("lag", longTable("lag", ["Partition", "", "Lag"], rows, cells));
 }
 
 function showRecords({ sources, totals }, clock) {

@@ -10,7 +10,7 @@ import { table } from "./tables.js";
 const UNMEASURED = "Once positives are counted, `streamer work --once` measures the lists.";
 
 const styleOf = palette();
-const y = { format: score, range: (_low, high) => [0, 1.15 * high || 1] };
+const y = { format: score, range: (low, high) => [0.85 * low, 1.1 * high || 1] };
 const ndcgChart = new Chart("ndcg-chart", { title: "NDCG over time", y });
 const listedChart = new Chart("listed-chart", { title: "NDCG beside popularity", y });
 

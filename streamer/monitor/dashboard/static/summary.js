@@ -152,10 +152,14 @@ function servingTile({ serving, totals }, clock) {
   );
 }
 
-function listTile({ serving, list_evaluations: rows }, clock) {
+function listTile({ serving, totals, list_evaluations: rows }, clock) {
   const ndcg = (model) => rows.find((row) => row.model === model)?.ndcg;
   const [own, popular] = [ndcg(serving.list_model), ndcg("popular")];
-  if (!serving.list_model) return tile("Lists", null, figure("–"), "By the chance of a click");
+  if (!serving.list_model) {
+    return hasNegatives(totals)
+      ? tile("Lists", null, figure(serving.model), "By the chance of a click")
+      : tile("Lists", null, figure("–"), "No list model yet");
+  }
   return tile(
     "Lists",
     age(clock, rows[0]?.age_seconds, serving.stale),

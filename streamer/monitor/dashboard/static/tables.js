@@ -3,7 +3,7 @@
 import { bar, el, prose } from "./dom.js";
 import { whole } from "./format.js";
 
-const FEW = 8;
+export const FEW = 8;
 const unfolded = new Set();
 
 export function table(headings, rows) {

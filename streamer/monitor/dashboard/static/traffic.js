@@ -2,7 +2,7 @@
 
 import { bar, el, empty, figure, fill, item, name, note, showAges } from "./dom.js";
 import { chance, compact, counted, minute, share, whole } from "./format.js";
-import { intervalScale, longTable } from "./tables.js";
+import { FEW, intervalScale, longTable } from "./tables.js";
 
 export const NO_INTERACTIONS =
   "No interaction is counted. Send some with `streamer send interactions FILE`.";
@@ -15,10 +15,10 @@ export function showTraffic(data, clock) {
     fill(id, any ? content(data) : empty(NO_INTERACTIONS));
 }
 
-function trending({ trending: items, hour }) {
-  const when = hour.past
-    ? `the hour up to ${minute(Date.parse(hour.until) / 1000)}, where the stream ends`
-    : "the last hour";
+function trending({ trending: { items, period, past, until } }) {
+  const when = past
+    ? `the ${period} up to ${minute(Date.parse(until) / 1000)}, where the stream ends`
+    : `the last ${period}`;
   if (!items.length) return empty(`No item was above its own pace in ${when}.`);
   const cells = (row) => [
     item(row),
@@ -91,7 +91,10 @@ function context({ contexts }) {
       [scale.bar(ends(row)), el("p.muted.ends", ends(row).map(chance).join("–"))],
       chance(row.probability),
     ];
-    const options = { few: 5, view: "context_rates" };
+    // Values that all fit in view go in their own order, and otherwise the commonest first.
+    if (rows.length <= FEW)
+      rows.sort((a, b) => a.value.localeCompare(b.value, "en", { numeric: true }));
+    const options = { view: "context_rates" };
     return el("div.group", longTable(`context ${field}`, headings, rows, cells, options));
   });
 }
