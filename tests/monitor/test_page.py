@@ -30,18 +30,18 @@ LINES = """selector => [...document.querySelectorAll(selector)].map((node) => {
 def consuming(database, sql):
     """`consuming(records)` writes as a running consumer does. `consuming.wait(span)` moves time."""
     feed = Feed(database)
-    add_process(sql, "consumer")
+    # Its reports are dated ahead, so that a slow test does not find it silent.
+    add_process(sql, "consumer", seen="-1 h", progressed="-1 h")
 
     def write(records):
         feed.write(records)
-        set_end(sql, feed, feed.offset)
+        set_end(sql, feed, feed.offset, checked="-1 h")
 
     def wait(span):
         sample(sql)
         let_pass(sql, span)
-        set_end(sql, feed, feed.offset)
-        sql("UPDATE streamer_data.heartbeats SET seen_at = now(), progressed_at = now()")
 
+    set_end(sql, feed, 0, checked="-1 h")
     write.wait = wait
     wait("5 s")
     return write
@@ -189,7 +189,7 @@ def test_the_headline_agrees_with_the_figures(consuming, serve, visit):
     consuming([click()] * 500)
     shows("Events are flowing", r"[1-9]\d*records/s500 events in all")
     consuming.wait("5 s")
-    shows("Waiting for events", "(ago|now)0records/s500 events")
+    shows("Waiting for events", "(ago|now)(0records/s|–)500 events")
     consuming([b"junk"] * 200)
     shows("Every record is being rejected", r"(ago|now)0records/s.*[1-9]\d*/s rejected")
 

@@ -5,8 +5,8 @@ import { labelOf, showCurves, styleOf } from "./curves.js";
 import { badge, el, figure, fill, note, showAges, swatch } from "./dom.js";
 import { counted, minute, score } from "./format.js";
 import { changes, modelLines, noCycles, stretches, thinning } from "./history.js";
-import { pendingPin } from "./summary.js";
 import { intervalScale, longTable, table } from "./tables.js";
+import { pendingPin } from "./tiles.js";
 
 const CARDS = ["served", "auc", "serving", "roc", "gap", "calibration"];
 const UNMEASURED = "Once interactions are counted, `streamer work --once` measures the models.";

@@ -2,8 +2,8 @@
 
 import { age, bar, el, empty, fill, name, note, prose, showAges } from "./dom.js";
 import { duration, whole } from "./format.js";
-import { lagAge } from "./summary.js";
 import { FEW, longTable } from "./tables.js";
+import { lagAge } from "./tiles.js";
 
 const RARE_OUTCOMES = ["filtered", "duplicates", "forgotten"];
 

@@ -9,16 +9,18 @@ import { showLists } from "./lists.js";
 import { showOffers } from "./offers.js";
 import { Part } from "./part.js";
 import { followAddress, place } from "./place.js";
-import { showSummary, showVerdict } from "./summary.js";
 import { onUnfold } from "./tables.js";
+import { showTiles } from "./tiles.js";
 import { showTraffic } from "./traffic.js";
 import { questions } from "./try.js";
+import { showHeadline, showVerdict } from "./verdict.js";
 
 function showStatus(status, clock) {
   byId("figures").hidden = false;
   byId("figures").classList.toggle("outdated", clock.outdated);
   fill("updated", age(clock, 0, false, "Updated "));
-  showSummary(status, clock);
+  if (!clock.outdated) showHeadline(status);
+  showTiles(status, clock);
   showHealth(status, clock);
   showIngest(status, clock);
 }
