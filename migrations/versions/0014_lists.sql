@@ -80,12 +80,14 @@ ALTER TABLE streamer_data.common_lists REPLICA IDENTITY FULL,
 -- Items, best first. `scores` may be NULL.
 CREATE TYPE streamer_data.ranking AS (item_ids text[] COLLATE "C", scores double precision[]);
 
--- What a list may hold: nothing that is `barred` or that the user was shown since that time, and only
--- what is `among` these and in the category. A filter that is NULL is off.
+-- What a list may hold: nothing that is `barred`, or among the user's `recent` entries from
+-- `shown_since_us` on, and only what is `among` these and in the category. A filter that is NULL is
+-- off. Beyond the top of a ranking, only `members` are looked up in the catalogue.
 CREATE TYPE streamer_data.item_filters AS (
     barred text[] COLLATE "C",
     among text[] COLLATE "C",
     category text COLLATE "C",
-    user_id text COLLATE "C",
-    shown_since timestamptz
+    members text[] COLLATE "C",
+    recent bytea,
+    shown_since_us bigint
 );

@@ -1,4 +1,4 @@
-"""The public data sets for lists, their splits, and the measures. It shares no code with the worker."""
+"""The public data sets for lists, their splits, and measures that share no code with the worker."""
 
 import numpy as np
 import polars as pl

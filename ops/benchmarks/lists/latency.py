@@ -77,9 +77,7 @@ def prepare(url, database, items):
         add(database, [(f"i{n}", f"thing{n % 997}", category(n)) for n in numbers], 100 + start)
     streamer(url, "pin", "--lists", "blend")
     seconds, cpu_seconds, megabytes = streamer(url, "work", "--once")
-    print(
-        f"{items:,} items: a cycle took {seconds:.0f} s, {cpu_seconds:.0f} s of CPU, {megabytes:.0f} MB"
-    )
+    print(f"{items:,} items: a cycle {seconds:.0f} s, CPU {cpu_seconds:.0f} s, {megabytes:.0f} MB")
 
 
 def time_calls(url, cursor, items):

@@ -19,8 +19,8 @@ LISTS += " ORDER BY u, ordinality"
 CALLS = {
     "served": "u::text",
     "popular": "u::text, model => 'popular'",
-    "as a session": "NULL, recent => (SELECT item_ids FROM streamer_data.likes"
-    " WHERE user_id = u::text)",
+    "as a session": "NULL, recent => ARRAY(SELECT unnest(item_ids) FROM streamer_data.likes"
+    " WHERE user_id = u::text ORDER BY position)",
 }
 
 
@@ -38,7 +38,7 @@ def run(name, folder):
         )
         print(" ", query(url, "SELECT list_reason FROM streamer.serving_model")[0][0])
         for label, call in CALLS.items():
-            if label != "as a session" or name in SEQUENCES:
+            if label != ("popular" if name in SEQUENCES else "as a session"):
                 lists = defaultdict(list)
                 for user, item in query(url, LISTS.format(call), test["user"].unique().to_list()):
                     lists[user].append(int(item))

@@ -6,6 +6,7 @@ For a data set of sequences, it only times one fit of ALS. New users get the mos
 
 import sys
 import time
+import warnings
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -75,5 +76,6 @@ def run(name, folder):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Method expects CSR input")
     for name in sys.argv[2:] or ["amazon-beauty", *RATINGS]:
         run(name, Path(sys.argv[1]))

@@ -18,6 +18,7 @@ from streamer.database.bulk import quoted
 _MOST_USERS = 200_000
 _COMMON_LENGTH = 1000
 _CATEGORY_LENGTH = 500
+_UNCERTAIN_LENGTH = 200
 # As in ranking.py: the top of a list is open to items that cannot be served now.
 _COMMON_PLACES_FOR_ANY = 50
 
@@ -70,7 +71,7 @@ class StoredLists:
                 .drop_nulls("scores")
                 .sort("scores", descending=True, maintain_order=True)
                 .filter(pl.col("eligible") | (place < _COMMON_PLACES_FOR_ANY))
-                .filter(place < length)
+                .filter(place < (_UNCERTAIN_LENGTH if name == "uncertain" else length))
                 .with_columns(item_ids=quoted(pl.col("item_id")))
                 .group_by("category")
                 .agg("item_ids", "scores")

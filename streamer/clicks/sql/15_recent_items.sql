@@ -76,18 +76,7 @@ BEGIN
     RETURN sums;
 END $$;
 
--- Those of the items that are among the user's recent ones, from `since` on.
-CREATE OR REPLACE FUNCTION streamer_data.was_shown(user_id text, item_ids text[], since timestamptz)
-RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
-DECLARE
-    entries bytea := (
-        SELECT c.recent || '' FROM streamer_data.user_counts c WHERE c.user_id = $1 COLLATE "C"
-    );
-    since_us bigint := streamer_data.microseconds(date_trunc('second', since));
-BEGIN
-    RETURN ARRAY(
-        SELECT id FROM unnest(item_ids) id
-        WHERE position(streamer_data.item_key(id) IN entries) > 0
-          AND (streamer_data.repeats(entries, id, 0))[5] >= since_us
-    );
-END $$;
+-- Whether the item is among a user's recent ones, from that time on.
+CREATE OR REPLACE FUNCTION streamer_data.was_shown(recent bytea, item_id text, since_us bigint)
+RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN (streamer_data.repeats(recent, item_id, 0))[5] >= since_us;

@@ -25,7 +25,8 @@ FEATURES = POPULARITY + PAIRS + VECTORS
 
 _CANDIDATES = 200
 _POPULAR = 30
-_HISTORIES_AT_ONCE = 500
+_HISTORIES_AT_ONCE = 3000
+_COSINE_ROWS = 500
 
 
 class Candidates(NamedTuple):
@@ -108,13 +109,19 @@ class Finder:
         starts, popular = histories.first_new(self._popular, _POPULAR)
         bonus = csr_array((np.full(len(popular), 1000, np.float32), popular, starts), paired.shape)
         bonus += paired + histories.matrix(np.full(len(histories), -np.inf, np.float32))
-        has_taste = taste.any(axis=1)
-        return _highest_sums(
-            *_arrays(bonus),
-            taste[has_taste] @ self._fit.vectors.fine.T,
-            np.where(has_taste, has_taste.cumsum() - 1, -1),
-            *(self._fit.vectors.items, self._vector_row, self._prior),
-        )
+        vectors, sizes, chosen = self._fit.vectors, [], []
+        for start in range(0, len(taste) or 1, _COSINE_ROWS):
+            rows = slice(start, start + _COSINE_ROWS)
+            has_taste = taste[rows].any(axis=1)
+            starts, item = _highest_sums(
+                *_arrays(bonus[rows]),
+                taste[rows][has_taste] @ vectors.fine.T,
+                np.where(has_taste, has_taste.cumsum() - 1, -1),
+                *(vectors.items, self._vector_row, self._prior),
+            )
+            sizes.append(np.diff(starts))
+            chosen.append(item)
+        return np.concatenate([[0], *sizes]).cumsum(), np.concatenate(chosen)
 
     def _regression_taste(self, histories: Histories) -> Matrix:
         """Scaled so that its regressions, over all items, have a length of 1."""

@@ -15,7 +15,7 @@ from streamer.clicks.lists.model.weighing import as_weights, chances
 from streamer.kernels import kernel
 
 LENGTH = 50
-_AT_ONCE = 10_000
+_AT_ONCE = 5000
 # So many places at the top of a list are open to items that cannot be served now, as they may
 # come back before the next fit.
 _PLACES_FOR_ANY = 10

@@ -7,14 +7,16 @@ CREATE OR REPLACE FUNCTION streamer_data.passing(
     ranked streamer_data.ranking, wanted bigint, f streamer_data.item_filters
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
-    IF f.shown_since IS NOT NULL THEN
-        f.barred := f.barred || streamer_data.was_shown(f.user_id, ranked.item_ids, f.shown_since);
-    END IF;
     SELECT array_agg(item), array_agg(score) INTO ranked FROM (
-        SELECT * FROM (SELECT unnest(ranked.item_ids), unnest(ranked.scores)) AS r (item, score)
+        SELECT item, score FROM (
+            SELECT unnest(ranked.item_ids), unnest(ranked.scores),
+                   generate_series(1, cardinality(ranked.item_ids))
+        ) AS r (item, score, place)
         WHERE CASE
-            WHEN f.among IS NOT NULL AND (item IN (SELECT unnest(f.among))) IS NOT TRUE THEN false
-            WHEN item IS NULL OR item IN (SELECT unnest(f.barred)) THEN false
+            WHEN f.members IS NOT NULL AND place > 15 AND item NOT IN (SELECT unnest(f.members))
+                OR f.among IS NOT NULL AND (item IN (SELECT unnest(f.among))) IS NOT TRUE
+                OR item IS NULL OR item IN (SELECT unnest(f.barred))
+                OR streamer_data.was_shown(f.recent, item, f.shown_since_us) THEN false
             WHEN f.category IS NOT NULL THEN (
                 SELECT streamer_data.in_category(
                     e.categories, f.category, (SELECT category_separator FROM streamer_data.classifier)
@@ -60,7 +62,7 @@ END $$;
 -- So many of any items are sure to leave `k`. A user's last 128 events may have been shown.
 CREATE OR REPLACE FUNCTION streamer_data.enough_for(k bigint, f streamer_data.item_filters)
 RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN 4 * k + cardinality((f).barred) + CASE WHEN (f).shown_since IS NULL THEN 0 ELSE 128 END;
+RETURN 4 * k + cardinality((f).barred) + CASE WHEN (f).recent IS NULL THEN 0 ELSE 128 END;
 
 CREATE OR REPLACE FUNCTION streamer_data.common_list(fit_id integer, name text, category text)
 RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$

@@ -162,7 +162,9 @@ DECLARE
 BEGIN
     IF (cardinality(f.among) <= 100) IS NOT TRUE THEN
         listed := streamer_data.common_list(fit_id, model, f.category);
-        list := streamer_data.filled(list, streamer_data.rising(fit_id, model, listed), k, f);
+        IF f.category IS NULL AND f.among IS NULL THEN
+            list := streamer_data.filled(list, streamer_data.rising(fit_id, model, listed), k, f);
+        END IF;
         IF cardinality(list.item_ids) < k THEN
             list := streamer_data.filled(list, listed, k, f);
         END IF;

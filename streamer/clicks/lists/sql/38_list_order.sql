@@ -31,6 +31,9 @@ BEGIN
         weights := (array_fill(1::double precision, ARRAY[cardinality(recent)]) || weights)[:8];
     END IF;
 
+    IF f.category IS NOT NULL THEN
+        f.members := coalesce((streamer_data.common_list(fit_id, 'recent', f.category)).item_ids, '{}');
+    END IF;
     IF own.item_ids IS NOT NULL THEN
         IF unfitted > 0 THEN
             own := streamer_data.following(
@@ -48,6 +51,7 @@ BEGIN
         END IF;
     END IF;
     IF cardinality(list.item_ids) < k THEN
+        f.members := NULL;
         list := streamer_data.filled_by_popularity(list, fit_id, 'recent', k, f);
     END IF;
     RETURN list;

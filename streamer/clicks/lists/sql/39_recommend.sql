@@ -10,8 +10,8 @@ DECLARE
     s record;
     list_model text;
     click_model text;
-    f streamer_data.item_filters :=
-        ROW('{}', among, nullif(trim(category), ''), user_id, now() - skip_shown);
+    f streamer_data.item_filters := ROW('{}', among, nullif(trim(category), ''), NULL, NULL, NULL);
+    liked text[];
     list streamer_data.ranking;
     added text[] := '{}';
 BEGIN
@@ -23,11 +23,12 @@ BEGIN
         RAISE 'recommend: skip_shown is %, and must not be negative', skip_shown
             USING ERRCODE = '22023';
     END IF;
-    SELECT o.model, o.fit_id, o.user_lists_model, o.winner INTO s FROM streamer_data.list_order o;
+    SELECT o.model, o.fit_id, o.user_lists_model, o.winner, o.held_back INTO s
+    FROM streamer_data.list_order o;
     IF model IS NULL THEN
         list_model := s.model;
     ELSIF model = ANY (streamer_data.list_models()) THEN
-        list_model := CASE WHEN s.winner IS NOT NULL THEN model END;
+        list_model := CASE WHEN s.winner IS NULL OR s.held_back ? model THEN s.winner ELSE model END;
     ELSIF model = ANY (streamer_data.click_models() || '{clicks}') THEN
         click_model := nullif(model, 'clicks');
     ELSE
@@ -44,9 +45,15 @@ BEGIN
     END IF;
     repeats := repeats IS TRUE;
     IF NOT repeats THEN
-        f.barred := ARRAY(
-            SELECT unnest(l.item_ids) FROM streamer_data.likes l WHERE l.user_id = $1 COLLATE "C"
-        ) || recent;
+        f.barred := coalesce(recent, '{}');
+        FOR liked IN SELECT l.item_ids FROM streamer_data.likes l WHERE l.user_id = $1 COLLATE "C" LOOP
+            f.barred := f.barred || liked;
+        END LOOP;
+    END IF;
+    IF skip_shown IS NOT NULL THEN
+        SELECT c.recent || '', streamer_data.microseconds(date_trunc('second', now() - skip_shown))
+        INTO f.recent, f.shown_since_us
+        FROM streamer_data.user_counts c WHERE c.user_id = $1 COLLATE "C";
     END IF;
     IF exclude IS NOT NULL THEN
         f.barred := f.barred || ARRAY(SELECT id FROM unnest(exclude) id WHERE id IS NOT NULL);
@@ -78,7 +85,7 @@ BEGIN
         );
     END IF;
     IF added <> '{}' AND list_model IS NULL THEN
-        list := streamer_data.by_clicks(user_id, list.item_ids || added, click_model);
+        list := streamer_data.by_clicks(user_id, list.item_ids || added, click_model, NULL);
     ELSIF added <> '{}' THEN
         list.item_ids := list.item_ids || added;
         list.scores := list.scores || array_fill(0::double precision, ARRAY[cardinality(added)]);

@@ -5,7 +5,8 @@ SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
     wanted bigint := coalesce(k, 2147483647);
     fit_id integer := (SELECT s.fit_id FROM streamer_data.list_serving s);
-    f streamer_data.item_filters := ROW(ARRAY[item_id], NULL, nullif(trim(category), ''), NULL, NULL);
+    f streamer_data.item_filters :=
+        ROW(ARRAY[item_id], NULL, nullif(trim(category), ''), NULL, NULL, NULL);
     list streamer_data.ranking := ROW('{}', '{}');
     neighbours streamer_data.ranking;
 BEGIN
@@ -14,7 +15,7 @@ BEGIN
     END IF;
     neighbours := streamer_data.following(fit_id, 1, ARRAY[item_id], NULL, false, NULL, NULL);
     list := streamer_data.filled(list, neighbours, wanted, f);
-    IF cardinality(list.item_ids) < wanted AND neighbours.item_ids IS NOT NULL THEN
+    IF cardinality(list.item_ids) < wanted AND neighbours.item_ids IS NOT NULL AND f.category IS NULL THEN
         list := streamer_data.filled(list, streamer_data.following(
             fit_id, 1, neighbours.item_ids[:5], NULL, false, NULL, NULL
         ), wanted, f);
