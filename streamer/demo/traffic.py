@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from streamer.demo.stories import story_log
 from streamer.config.settings import Settings
 from streamer.config.topics import SourceKind
 from streamer.database.connections import Database
 from streamer.demo.ads import demo_log
 from streamer.demo.catalogue import catalogue
+from streamer.demo.stories import story_log
 from streamer.features import WRITERS
 from streamer.pipeline.files.load import load_file
 from streamer.pipeline.files.send import send_file

@@ -204,6 +204,8 @@ def test_nothing_counts_twice_and_the_old_history_can_be_changed_exactly(old, da
     def assert_counts(*parts):
         events = [event for part in parts for event in part if event["user"] not in forgotten]
         assert stored_counts(sql) == expected_counts(events)
+        by_time = sql("SELECT item_id, events, positives FROM streamer.item_rates('99 years')")
+        assert {item: tuple(counts) for item, *counts in by_time} == expected_counts(events)[1]
 
     sizes = "SELECT category, products FROM streamer.category_priors ORDER BY 1"
     forgotten, broker = {"u0"}, old.broker

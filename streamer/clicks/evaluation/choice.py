@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from streamer.arrays import Matrix
 from streamer.clicks.evaluation.metrics import Metrics
 from streamer.clicks.evaluation.protocols import Comparison
 from streamer.clicks.models.registry import BASELINE
@@ -29,6 +30,11 @@ class Hold(NamedTuple):
 
     cause: Literal["worse", "error", "no events"]
     reason: str
+
+
+class _Lead(NamedTuple):
+    gap: float
+    noise: float
 
 
 def judge(own: Metrics, baseline: Metrics, earlier: Hold | None = None) -> Hold | None:
@@ -73,23 +79,36 @@ def _misled(comparison: Comparison, name: str) -> bool:
 def _following_the_stream(
     comparison: Comparison, choice: Choice, allowed: list[str]
 ) -> Choice | None:
-    """A model of the stream takes the place of a fitted one that does not clearly beat it."""
+    """A model of the stream that the chosen one does not clearly beat has two more ways to serve.
+
+    It replaces a model whose scores stand still between cycles. And it replaces the counts if its
+    chances are clearly truer: where a site shows only its best items, every AUC is near a half.
+    """
     chosen = comparison.servable[choice.model]
-    if chosen.spec.fits != "events" or comparison.deciding_users < _LEAST_USERS:
+    name = next((name for name in allowed if comparison.servable[name].spec.fits == "stream"), None)
+    if name is None or name == choice.model or comparison.deciding_users < _LEAST_USERS:
         return None
-    for name in allowed:
-        own, other = comparison.servable[name].metrics, chosen.metrics
-        if comparison.servable[name].spec.fits != "stream" or own.auc is None or other.auc is None:
-            continue
-        if own.influence is not None and other.influence is not None:
-            noise = _STANDARD_ERRORS * standard_error(other.influence - own.influence)
-            if other.auc - own.auc <= max(noise, _LEAST_LEAD):
-                return Choice(
-                    name,
-                    f"Its AUC of {own.auc:.4f} is as good as that of {choice.model},"
-                    f" {other.auc:.4f}, and it follows the counts between cycles.",
-                )
-    return None
+    own, other = comparison.servable[name].metrics, chosen.metrics
+    behind = _lead(other.auc, own.auc, other.influence, own.influence)
+    if behind is None or behind.gap > max(behind.noise, _LEAST_LEAD):
+        return None
+    if choice.model != BASELINE:
+        reason = f"Its AUC of {own.auc:.4f} is as good as that of {choice.model}, {other.auc:.4f}"
+        return Choice(name, f"{reason}, and it follows the counts between cycles.")
+    truer = _lead(other.log_loss, own.log_loss, other.loss_influence, own.loss_influence)
+    if truer is None or truer.gap <= truer.noise:
+        return None
+    reason = f"Its log loss beat that of {BASELINE} by {truer.gap:.4f}; noise is {truer.noise:.4f}."
+    return Choice(name, reason)
+
+
+def _lead(
+    first: float | None, second: float | None, of_first: Matrix | None, of_second: Matrix | None
+) -> _Lead | None:
+    """From two figures, and each user's share in their sampling errors."""
+    if first is None or second is None or of_first is None or of_second is None:
+        return None
+    return _Lead(first - second, _STANDARD_ERRORS * standard_error(of_first - of_second))
 
 
 def _contest(comparison: Comparison, incumbent: str, allowed: list[str]) -> Choice:

@@ -1,9 +1,12 @@
 """Applies many ledger rows to the projections, which sql/16_projections.sql declares."""
 
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from streamer.arrays import Integers
 from streamer.clicks.ledger.clock import (
     MINUTE_US,
     TIMED,
@@ -12,7 +15,7 @@ from streamer.clicks.ledger.clock import (
     next_clock,
     read_clock,
 )
-from streamer.clicks.ledger.recent_items import LAST_ENTRIES, joined_entries, with_entries
+from streamer.clicks.ledger.recent_items import user_sums
 from streamer.clicks.models.constants import FREE_EVENTS, FREE_POSITIVES
 from streamer.database.bulk import SLICE_ROWS, arrays
 from streamer.database.connections import Connection
@@ -24,7 +27,7 @@ _NO_COLUMNS = dict.fromkeys(
     ["user_id", "item_id", "time_us", "context", "timed", "recent", "recent_ends"]
 )
 # The clock follows a high quantile of users' times, which a sample gives as well as all would.
-_CLOCK_USERS = 2000
+_CLOCK_ROWS = 5000
 # Rows whose ages differ by under a tenth decay together.
 _AGES_PER_DOUBLING = 8
 # Up to here, every positive is checked against its user's recent items.
@@ -52,18 +55,19 @@ def apply_to(
     connection: Connection, projection: Projection, rows: pl.DataFrame, sign: int, clock: Clock
 ) -> None:
     name, key, needs = projection
-    sums = [pl.sum("events", "positives")]
-    if needs == "recent":
-        rows, sums = with_entries(connection, rows), [*sums, LAST_ENTRIES]
-    elif needs == "context":
+    if needs == "context":
         rows = rows.filter(pl.col("context").is_not_null())
     elif needs == "repeats":
         rows = _repeats(rows) if sign > 0 else rows.unique("user_id")
+    for sums in user_sums(connection, rows) if needs == "recent" else _sums(rows, key, clock):
+        columns = {**_NO_COLUMNS, **sums}
+        SQL.apply(connection, projection=name, sign=sign, clock=clock.value, **columns)
+
+
+def _sums(rows: pl.DataFrame, key: list[str], clock: Clock) -> Iterator[Mapping[str, object]]:
     if rows.is_empty():
         return
-    if "item_id" in key:
-        sums.append(pl.max("time_us"))
-
+    sums = [pl.sum("events", "positives"), *[pl.max("time_us")] * ("item_id" in key)]
     minutes = (clock.time_us - pl.col("time_us")).clip(0) / MINUTE_US
     age = (minutes.log1p() * _AGES_PER_DOUBLING / pl.lit(2).log()).cast(pl.Int16)
     derived = {"timed": TIMED, "age": age, "bucket": clock.bucket()}
@@ -76,33 +80,28 @@ def apply_to(
     query = query.sort(key[0]) if key else query
     # Streaming is the faster engine on many rows, and the slower to start.
     result = query.collect(engine="streaming" if len(rows) > SLICE_ROWS else "in-memory")
-    for part in result.iter_slices(SLICE_ROWS):
-        columns = _NO_COLUMNS | dict(arrays(part.drop("entry", strict=False)))
-        if needs == "recent":
-            columns |= joined_entries(part["entry"])
-        SQL.apply(connection, projection=name, sign=sign, clock=clock.value, **columns)
+    yield from map(arrays, result.iter_slices(SLICE_ROWS))
 
 
 def _some_users(rows: pl.DataFrame) -> pl.DataFrame:
-    codes = rows["user_id"].to_physical()
-    one_in = 1 + codes.n_unique() // _CLOCK_USERS
-    return latest_times(rows.filter(codes % one_in == codes[-1] % one_in)).cast(
+    step = 1 + len(rows) // _CLOCK_ROWS
+    return latest_times(rows.gather_every(step, (len(rows) - 1) % step)).cast(
         {"user_id": pl.String}
     )
 
 
 def _repeats(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows that may be too much from one user for one item."""
-    user, item = (pl.col(side).to_physical().cast(pl.Int64) for side in ("user_id", "item_id"))
-    rows = rows.with_columns(pair=user * (1 << 32) + item)
-    positives = rows.filter(pl.col("positives") > 0)["pair"]
+    user, item = (rows[side].to_physical().to_numpy() for side in ("user_id", "item_id"))
+    pairs = user.astype(np.int64) << 32 | item
+    positives = pairs[rows["positives"].to_numpy() > 0]
     if len(positives) > _CHECKED_POSITIVES:
         positives = _repeated(positives, FREE_POSITIVES)
-    pairs = pl.concat([positives, _repeated(rows["pair"], FREE_EVENTS)])
-    return rows.filter(pl.col("pair").is_in(pairs.implode()))
+    suspects = pl.Series(np.concatenate([positives, _repeated(pairs, FREE_EVENTS)]))
+    return rows.filter(pl.Series(pairs).is_in(suspects.implode()) if len(suspects) else False)
 
 
-def _repeated(values: pl.Series, times: int) -> pl.Series:
+def _repeated(values: Integers, times: int) -> Integers:
     """Those that occur more often than that."""
-    values = values.sort()
-    return values.filter(values == values.shift(times)).unique()
+    values = np.sort(values)
+    return np.unique(values[times:][values[times:] == values[:-times]])

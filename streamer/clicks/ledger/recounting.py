@@ -10,10 +10,10 @@ import polars as pl
 from streamer.clicks.ledger.clock import latest_times, next_clock, read_clock
 from streamer.clicks.ledger.projections import apply_to, read_projections
 from streamer.clicks.ledger.reading import read_shards
-from streamer.clicks.ledger.recent_items import LAST_ENTRIES, joined_entries, with_entries
+from streamer.clicks.ledger.recent_items import user_sums
 from streamer.clicks.ledger.segments import EXPIRED_KIND, categorical, unpack
 from streamer.clicks.models.constants import LAST_USERS
-from streamer.database.bulk import array, read_frame
+from streamer.database.bulk import read_frame
 from streamer.database.connections import Connection
 from streamer.database.statements import Statements
 
@@ -36,12 +36,8 @@ def recount(connection: Connection) -> None:
         last_users = pl.concat([last_users, latest]).sort("time_us").tail(LAST_USERS)
         wanted = lacking.join(latest, on="user_id", how="semi")["user_id"]
         is_wanted = pl.col("user_id").is_in(wanted.implode()) & (pl.col("kind") != EXPIRED_KIND)
-        users = (
-            with_entries(connection, rows.filter(is_wanted)).group_by("user_id").agg(LAST_ENTRIES)
-        )
-        if len(users):
-            user_ids = array(users["user_id"].cast(pl.String))
-            SQL.set_recent(connection, user_ids=user_ids, **joined_entries(users["entry"]))
+        for sums in user_sums(connection, rows.filter(is_wanted)):
+            SQL.set_recent(connection, **sums)
 
     incomplete = SQL.incomplete(connection).scalar_one()
     SQL.reset_clock(connection)

@@ -11,7 +11,7 @@ COPY (SELECT user_id FROM streamer_data.user_counts WHERE recent = '') TO STDOUT
 -- name: set_recent
 UPDATE streamer_data.user_counts c SET recent = substr(%(recent)s, skipped + 1, last_byte - skipped)
 FROM (
-    SELECT unnest(%(user_ids)s::text[]), unnest(ends), unnest(0 || ends)
+    SELECT unnest(%(user_id)s::text[]), unnest(ends), unnest(0 || ends)
     FROM CAST(%(recent_ends)s AS integer[]) AS ends
 ) AS given (id, last_byte, skipped)
 WHERE c.user_id = id COLLATE "C";

@@ -236,6 +236,8 @@ def _opinion(factors: Weights | None, train: Events) -> Callable[[Events], Float
     def of(pairs: Events) -> Floats:
         products = factors.user[pairs.user] * factors.item[pairs.item]
         bias = products[:, :2].sum(axis=1) - user_base[pairs.user] - item_base[pairs.item]
-        return np.column_stack([products[:, 2:].sum(axis=1), bias]) * train.knows(pairs)[:, None]
+        columns: Floats = np.column_stack([products[:, 2:].sum(axis=1), bias])
+        columns[~train.knows(pairs)] = 0
+        return columns
 
     return of

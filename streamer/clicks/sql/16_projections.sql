@@ -123,7 +123,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION streamer_data.apply_to(
     projection text, r streamer_data.ledger_columns, sign integer, clock streamer_data.clock
-) RETURNS void LANGUAGE plpgsql SET jit = off AS $$
+) RETURNS void LANGUAGE plpgsql SET jit = off SET work_mem = '64MB' AS $$
 BEGIN
     EXECUTE format('SELECT streamer_data.%I($1, $2, $3)', 'apply_to_' || projection)
     USING r, sign, clock;

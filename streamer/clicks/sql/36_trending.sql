@@ -74,7 +74,8 @@ BEGIN
             AND EXISTS (SELECT FROM streamer_data.bucket_positives OFFSET 5000)
         THEN
             ids := streamer_data.hottest_items(4 * k + 20);
-        ELSE
+        END IF;
+        IF (cardinality(ids) = 4 * k::bigint + 20) IS NOT TRUE THEN
             ids := ARRAY(
                 SELECT DISTINCT b.item_id FROM streamer_data.bucket_positives b
                 WHERE b.start_us >= from_us AND b.start_us < until_us

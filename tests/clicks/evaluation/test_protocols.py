@@ -87,6 +87,17 @@ def test_a_lead_within_noise_changes_nothing():
     assert (choice.model, "within noise" in choice.reason) == ("smoothed", True)
 
 
+def test_truer_chances_let_live_take_over_from_the_counts():
+    """Every item fades alike, so the order stays, and only the chances go wrong."""
+    events = biases(9000, items=10)
+    faded = events.label & (np.random.default_rng(1).random(9000) < np.linspace(1, 0.3, 9000))
+    comparison = worker_comparison(replace(events, label=faded))
+    for trial in comparison.servable.values():
+        trial.metrics.auc = 0.7
+    choice = choose(comparison, "smoothed", None, {})
+    assert (choice.model, "log loss" in choice.reason) == ("live", True)
+
+
 def test_a_few_users_decide_nothing():
     choice = choose(worker_comparison(tastes(2000, users=6, items=20)), "smoothed", None, {})
     assert (choice.model, "too small" in choice.reason) == ("smoothed", True)
