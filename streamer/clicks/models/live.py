@@ -34,7 +34,9 @@ from streamer.clicks.models.history import NO_TIME, History
 from streamer.clicks.models.rates import Shrunk, Strengths, clip_probability, lift
 from streamer.clicks.models.weights import FitError, Hyperparameters, Weights
 
-_NINE_DAYS, _FOR_EVER = 4, 6
+_ONE_HOUR, _NINE_DAYS, _FOR_EVER = 1, 4, 6
+# In log loss. On a stream that has never changed, an hour is still ready for the day that it does.
+_HEAD_START = 5
 _STRENGTHS = (30, 100, 300, 1000)
 # The combination learns from about so many positives, and so many negatives.
 _SAMPLED = 100_000
@@ -159,7 +161,13 @@ class Live:
                 )
                 for half_lives in self._half_lives
             ]
-            self._fit = min(options, key=lambda fit: combined(fit, fit.combination.pairs, some)[1])
+            self._fit = min(
+                options,
+                key=lambda fit: (
+                    combined(fit, fit.combination.pairs, some)[1]
+                    - _HEAD_START * (fit.fast == _ONE_HOUR)
+                ),
+            )
         pairs = None if afresh else self._fit.combination.pairs
         fit = self._fit = replace(self._fit, combination=combined(self._fit, pairs, slice(None))[0])
         if not np.isfinite(fit.log_odds(readings[:1], strengths)).all():
