@@ -165,7 +165,9 @@ def boosted(saved):
         return lightgbm.train(fixed | settings, rows, rounds, **more)
 
     inner = int(cuts[0] * 0.75)
-    held_out = lightgbm.Dataset(features[inner : cuts[0]], label[inner : cuts[0]])
+    held_out = lightgbm.Dataset(
+        features[inner : cuts[0]], label[inner : cuts[0]], free_raw_data=False
+    )
     stop = {"valid_sets": [held_out], "callbacks": [lightgbm.early_stopping(30, verbose=False)]}
     grid = [{"num_leaves": leaves, "min_data_in_leaf": 300} for leaves in (4, 12, 31)]
     tried = [(fitted(settings, inner, 600, **stop), settings) for settings in grid]

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from streamer.arrays import Codes, Integers, Matrix
+from streamer.arrays import Codes, Flags, Integers, Matrix
 from streamer.clicks.evaluation.metrics import Metrics, measure
 from streamer.clicks.evaluation.splits import Fold
 from streamer.clicks.models.events import Events
@@ -15,10 +15,12 @@ from streamer.clicks.models.live import Live
 from streamer.clicks.models.rates import Strengths
 from streamer.clicks.models.registry import BASELINE, ModelSpec, find_model
 from streamer.clicks.models.weights import FitError, Hyperparameters, Model, ServableModel
-from streamer.clicks.models.withholding import beyond_share
+from streamer.clicks.models.withholding import kept_shares
 
 # Told the name of each model as its turn on a fold begins.
 Progress = Callable[[str], None]
+
+_MOST_INFLUENCE = 0.005
 
 
 @dataclass
@@ -82,21 +84,43 @@ def evaluate_split(
         del fold
 
     test = Events.joined(tests)
-    # Nobody's share of the test may be large enough to move its figures.
-    kept = ~beyond_share(test)
     slates = _slates(test, instants)
-    test, slates = test[kept], None if slates is None else slates[kept]
-    for trial, parts in zip(trials, scores, strict=True):
+    for trial in trials:
         if isinstance(trial.model, Live):
             trial.model.release()
-        if trial.error is None:
-            own, probability = np.concatenate(parts)[kept], trial.spec.probability
-            trial.metrics = measure(test, own, probability=probability, slates=slates)
-        trial.covered = round(trial.covered * len(test) / max(len(kept), 1))
-        parts.clear()
+    _measure(trials, scores, test, slates, slice(None))
+    if (swaying := _swaying_users(trials, test)).any():
+        kept = ~swaying[test.user]
+        _measure(trials, scores, test, slates, kept)
+        test = test[kept]
+        for trial in trials:
+            trial.covered = round(trial.covered * kept.mean())
     counts = test.user_counts
     deciding = min(int(np.sum(counts.positives > 0)), int(np.sum(counts.events > counts.positives)))
     return Split(trials, train_events[0], len(test), int(test.label.sum()), test, deciding)
+
+
+def _measure(
+    trials: list[Trial],
+    scores: list[list[Matrix]],
+    test: Events,
+    slates: Codes | None,
+    rows: Flags | slice,
+) -> None:
+    test, slates = test[rows], None if slates is None else slates[rows]
+    for trial, parts in zip(trials, scores, strict=True):
+        if trial.error is None:
+            own, probability = np.concatenate(parts)[rows], trial.spec.probability
+            trial.metrics = measure(test, own, probability=probability, slates=slates)
+
+
+def _swaying_users(trials: list[Trial], test: Events) -> Flags:
+    """Those who have far more of the test than others, and who alone move some model's AUC."""
+    swaying = np.zeros(test.users, bool)
+    for trial in trials:
+        if trial.metrics.influence is not None:
+            swaying |= np.abs(trial.metrics.influence) > _MOST_INFLUENCE
+    return swaying & (kept_shares(test.user_counts, _MOST_INFLUENCE / 2) < 1)
 
 
 def _slates(test: Events, instants: list[Integers | None]) -> Codes | None:

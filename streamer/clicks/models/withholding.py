@@ -17,8 +17,8 @@ from streamer.kernels import kernel
 from streamer.records import Kind
 
 # A user may have this share of the positives and of the negatives, or three times as many as an
-# active user, whichever is more. The share bounds what they can do to an AUC.
-_SHARE = 0.005
+# active user, whichever is more.
+_SHARE = 0.02
 _ACTIVE_QUANTILE, _TIMES_ACTIVE = 0.9, 3
 _CLICK = Kind.CLICK.value
 _PER_US = math.log(2) / 3600e6
@@ -30,13 +30,13 @@ def withheld_rows(history: History) -> Flags:
     rest = np.flatnonzero(~withheld) if withheld.any() else slice(None)
     label = history.kind[rest] % 2 == 1
     events = Events(history.user[rest], history.item[rest], label, history.users, history.items)
-    withheld[rest] = beyond_share(events)
+    withheld[rest] = _beyond_share(events)
     return withheld
 
 
-def beyond_share(events: Events) -> Flags:
+def _beyond_share(events: Events) -> Flags:
     """Thins the users who have too many events. An item's go together, as a click needs its own."""
-    kept = _kept_shares(events.user_counts)
+    kept = kept_shares(events.user_counts, _SHARE)
     dropped = (kept < 1)[events.user]
     rows = np.flatnonzero(dropped)
     # Multiples of the golden ratio spread a user's items evenly between 0 and 1.
@@ -45,14 +45,15 @@ def beyond_share(events: Events) -> Flags:
     return dropped
 
 
-def _kept_shares(counts: Counts) -> Floats:
+def kept_shares(counts: Counts, share: float) -> Floats:
+    """For each user, the part of their events that is within the limit."""
     kept = np.ones(len(counts.events))
     for own in (counts.positives, counts.events - counts.positives):
         if own.any():
             active = np.quantile(own[own > 0], _ACTIVE_QUANTILE, method="lower")
             limit = max(_TIMES_ACTIVE * active, FREE_EVENTS)
             # The share is of what the others have, or a flood would raise its own limit.
-            limit = max(limit, _SHARE * (own.sum() - own.max()))
+            limit = max(limit, share * (own.sum() - own.max()))
             kept = np.minimum(kept, limit / np.maximum(own, 1))
     return kept
 
