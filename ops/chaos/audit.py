@@ -26,6 +26,10 @@ def audit(rig: Rig) -> list[Finding]:
     checks: dict[str, tuple[Mapping[Any, Sequence[int]], str]] = {
         "users": (stream.users, "user_id, events, positives FROM streamer.user_probabilities"),
         "items": (stream.items, "item_id, events, positives FROM streamer.item_probabilities"),
+        "buckets": (
+            stream.items,
+            "item_id, events, positives FROM streamer.item_rates('99 years', now() + '2 days')",
+        ),
         "totals": ({0: totals}, "0, events, positives FROM streamer.totals"),
         "words": (
             {f"{category}/{word}": [n] for (category, word), n in stream.words().items()},
