@@ -23,8 +23,9 @@ SET decided_by = CASE WHEN category IS NOT NULL THEN 'feed' END,
     END
 WHERE search_keys IS NULL;
 
+-- Without its last condition, a table with no statistics yet could use it whole to find one id.
 CREATE INDEX products_category ON streamer_data.products (category)
-    WHERE state = 'live' AND id IS NOT NULL;
+    WHERE state = 'live' AND id IS NOT NULL AND category IS NOT NULL;
 CREATE INDEX products_more_categories ON streamer_data.products USING gin (more_categories)
     WITH (gin_pending_list_limit = 64) WHERE state = 'live' AND more_categories <> '{}';
 CREATE INDEX products_doubtful ON streamer_data.products (id)

@@ -13,6 +13,7 @@ CALLS = [
     "SELECT * FROM streamer_data.eligible_products('c1') LIMIT 5",
     "SELECT streamer.set_category('p7', 'c2'), streamer.set_category('p7', NULL)",
     "SELECT streamer_data.place_offers(2, true)",
+    "SELECT streamer_data.queue_offers('{p20,p30}')",
 ]
 READ = """
     SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
@@ -20,7 +21,7 @@ READ = """
 """
 
 
-@pytest.mark.parametrize("analysed", [False, True])
+@pytest.mark.parametrize("analysed", ["never", "while small", "when large"])
 def test_calls_read_few_rows(database, sql, analysed):
     def rows_read(call):
         with database.transaction() as connection:
@@ -30,13 +31,14 @@ def test_calls_read_few_rows(database, sql, analysed):
             return run(READ).scalar_one() - before
 
     add(database, [("p7", "shoe", "c1"), ("offer", "balloon", ())], source=2)
-    sql("VACUUM ANALYZE")
+    if analysed != "never":
+        sql("VACUUM ANALYZE")
     sql("UPDATE streamer_data.classifier SET assignments_topic = 't'")
     for call in CALLS * 6:
         rows_read(call)
     kinds = [(), *(f"c{n} > d" for n in range(3)), *((f"c{n}", "c1") for n in range(3, 9))]
     add(database, [(f"p{n}", f"shoe{n % 10}", kinds[n % 10]) for n in range(10, 8000)])
     sql("UPDATE streamer_data.waiting_offers SET round = 1, probability = 0.5 WHERE id > 'p2'")
-    if analysed:
+    if analysed == "when large":
         sql("ANALYZE")
     assert {call: rows for call in CALLS if (rows := rows_read(call)) > 60} == {}

@@ -83,8 +83,10 @@ BEGIN
     WITH changed AS (
         UPDATE streamer_data.products p
         SET category = t.category, probability = t.probability, decided_by = 'model'
-        FROM unnest(tries) t
-        WHERE p.id = t.id AND p.state = 'live' AND p.decided_by IS NULL AND p.title = t.title
+        FROM unnest(tries) t, LATERAL (
+            SELECT place, title, decided_by FROM streamer_data.catalogue WHERE id = t.id OFFSET 0
+        ) offer
+        WHERE p.ctid = offer.place AND offer.decided_by IS NULL AND offer.title = t.title
           AND t.category IS NOT NULL
         RETURNING p.id
     )
