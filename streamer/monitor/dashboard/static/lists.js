@@ -18,17 +18,14 @@ export function showLists({ serving, evaluations, history, span, thinned }, cloc
   showAges(["listed", "ndcg", "quality"], clock, evaluations[0]?.age_seconds, serving.stale);
   const measured = evaluations.filter((row) => row.ndcg != null);
   const unmeasured = evaluations[0]?.note ?? UNMEASURED;
-  // Where `recommend` uses no list model, the best stands for them.
-  const leader = serving.list_model ?? measured[0]?.model;
-  [leader, "popular"].filter(Boolean).forEach(styleOf);
-  const lines = modelLines(history, "ndcg", leader, styleOf);
+  const { list_model: model, list_reason: reason } = serving;
+  [model ?? "popular", "popular"].forEach(styleOf);
+  const lines = modelLines(history, "ndcg", model, styleOf);
   const otherwise = measured.length ? noCycles(span) : unmeasured;
   ndcgChart.show(lines, otherwise, { marks: changes(history), caption: thinning(thinned) });
-  listedChart.show(
-    lines.filter((line) => [leader, "popular"].includes(line.label)),
-    otherwise,
-    { caption: serving.list_model ? "" : "Not in use by `recommend`." },
-  );
+  // The overview is only about what serves.
+  const served = lines.filter((line) => model && [model, "popular"].includes(line.label));
+  listedChart.show(served, model || !evaluations.length ? otherwise : reason);
   fill("quality", measured.length ? quality(serving, measured) : empty(unmeasured));
 }
 
