@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import polars as pl
 
 from streamer.config.categories import CategorySettings
-from streamer.database.bulk import array, arrays
+from streamer.database.bulk import array, arrays, copy_in, literal
 from streamer.database.connections import Connection
 from streamer.database.frames import frame
 from streamer.database.statements import Statements
 from streamer.errors import SchemaError, SettingsError
 
 if TYPE_CHECKING:
-    from streamer.catalogue.model.naive_bayes import ClassifierParameters
+    from streamer.catalogue.model.fitting import TunedModel
 
 SQL = Statements(__file__)
 
@@ -78,19 +78,30 @@ def configure(connection: Connection, settings: CategorySettings, language: str 
         SQL.forget_tuning(connection)
 
 
-def publish(
-    connection: Connection,
-    parameters: "ClassifierParameters",
-    words: pl.Series,
-    categories: pl.Series,
-) -> None:
-    """The caller holds the lock. `words` and `categories` name the parameters' places."""
-    offsets = {
-        "category": categories,
-        "prior_offset": parameters.prior_offsets,
-        "word_offset": parameters.word_offsets,
-    }
-    adjustments = pl.DataFrame({"word": words, "adjustment": parameters.adjustments})
+def publish(connection: Connection, model: "TunedModel") -> None:
+    """The caller holds the lock."""
+    parameters, network, sample = model.parameters, model.networks[-1], model.sample
+    names = sample.names.tocoo()
+    tokens = pl.DataFrame(
+        {"label": names.row, "token": sample.words.gather(names.col), "weight": names.data}
+    ).cast({"label": pl.UInt32})
+    categories = (
+        sample.categories.with_columns(
+            prior_offset=parameters.prior_offsets,
+            word_offset=parameters.word_offsets,
+            vector=pl.when(pl.Series(network.learned)).then(pl.Series(network.category_vectors)),
+        )
+        .join(tokens.group_by("label").agg(pl.all()), on="label", how="left")
+        .select(
+            "category",
+            "prior_offset",
+            "word_offset",
+            vector=literal(pl.col("vector")),
+            name_tokens=literal(pl.col("token"), of_text=True).fill_null("{}"),
+            name_weights=literal(pl.col("weight")).fill_null("{}"),
+        )
+    )
+    adjustments = pl.DataFrame({"word": sample.words, "adjustment": parameters.adjustments})
     SQL.publish(
         connection,
         alpha=parameters.alpha,
@@ -98,10 +109,20 @@ def publish(
         coefficients=parameters.coefficients.tolist(),
         temperature=parameters.temperature,
         temperature_growth=parameters.temperature_growth,
-        gap_power=parameters.gap_power,
-        **arrays(pl.DataFrame(offsets)),
+        signal_weights=parameters.signal_weights.tolist(),
+        short_signal_weights=(parameters.signal_weights + parameters.short_signal_weights).tolist(),
+        trust_weights=model.trust.weights.tolist(),
+        parent_trust_weights=model.trust.parent_weights.tolist(),
+        least_coverage=model.trust.least_coverage,
+        **arrays(categories),
         **arrays(adjustments.filter(pl.col("adjustment") != 0)),
     )
+    digits = pl.Series(network.cue_vectors + 5000).arr.to_list().cast(pl.List(pl.String))
+    cues = {
+        "cue": sample.words.gather(network.cues),
+        "vector": digits.list.eval(pl.element().str.zfill(8)).list.join(""),
+    }
+    copy_in(connection, "streamer_data.cue_vectors", pl.DataFrame(cues))
 
 
 def classify(

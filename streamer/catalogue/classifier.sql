@@ -25,7 +25,12 @@ WHERE category_separator <> %(separator)s;
 -- name: forget_tuning
 UPDATE streamer_data.classifier SET
     tuned_at = NULL, alpha = DEFAULT, prior_weight = DEFAULT, weight_coefficients = DEFAULT,
-    temperature = DEFAULT, temperature_growth = DEFAULT, gap_power = DEFAULT;
+    temperature = DEFAULT, temperature_growth = DEFAULT, gap_power = DEFAULT,
+    signal_weights = DEFAULT, trust_weights = DEFAULT, parent_trust_weights = DEFAULT,
+    short_signal_weights = DEFAULT, least_coverage = DEFAULT;
+DELETE FROM streamer_data.cue_vectors;
+DELETE FROM streamer_data.category_vectors;
+DELETE FROM streamer_data.suspect_labels;
 UPDATE streamer_data.classifier SET alpha = fixed_alpha WHERE fixed_alpha IS NOT NULL;
 UPDATE streamer_data.categories SET prior_offset = 0, word_offset = 0;
 UPDATE streamer_data.words SET adjustment = 0 WHERE adjustment <> 0;
@@ -34,12 +39,23 @@ UPDATE streamer_data.words SET adjustment = 0 WHERE adjustment <> 0;
 UPDATE streamer_data.classifier SET
     tuned_at = now(), alpha = %(alpha)s, prior_weight = %(prior_weight)s,
     weight_coefficients = %(coefficients)s, temperature = %(temperature)s,
-    temperature_growth = %(temperature_growth)s, gap_power = %(gap_power)s;
-UPDATE streamer_data.categories c SET prior_offset = n.prior_offset, word_offset = n.word_offset
-FROM unnest(
-    %(category)s::text[], %(prior_offset)s::double precision[], %(word_offset)s::double precision[]
-) n (name, prior_offset, word_offset)
-WHERE c.name = n.name;
+    temperature_growth = %(temperature_growth)s, gap_power = 1, signal_weights = %(signal_weights)s,
+    short_signal_weights = %(short_signal_weights)s,
+    trust_weights = %(trust_weights)s, parent_trust_weights = %(parent_trust_weights)s,
+    least_coverage = %(least_coverage)s;
+DELETE FROM streamer_data.cue_vectors;
+DELETE FROM streamer_data.category_vectors;
+WITH stored AS (
+    UPDATE streamer_data.categories c SET prior_offset = n.prior_offset, word_offset = n.word_offset
+    FROM unnest(
+        %(category)s::text[], %(prior_offset)s::double precision[],
+        %(word_offset)s::double precision[], %(vector)s::text[], %(name_tokens)s::text[],
+        %(name_weights)s::text[]
+    ) n (name, prior_offset, word_offset, vector, name_tokens, name_weights)
+    WHERE c.name = n.name
+    RETURNING c.id, vector::integer[], name_tokens::text[], name_weights::double precision[]
+)
+INSERT INTO streamer_data.category_vectors TABLE stored;
 UPDATE streamer_data.words w SET adjustment = 0
 WHERE adjustment <> 0 AND word NOT IN (SELECT unnest(%(word)s::text[]));
 UPDATE streamer_data.words w SET adjustment = n.adjustment
@@ -47,8 +63,16 @@ FROM unnest(%(word)s::text[], %(adjustment)s::double precision[]) n (word, adjus
 WHERE w.word = n.word;
 
 -- name: classify
+-- A description counts where it makes the answer surer than the title alone does.
 SELECT t.place - 1, c.category, c.probability
 FROM unnest(%(titles)s::text[], %(descriptions)s::text[])
          WITH ORDINALITY t (title, description, place),
-     streamer.classify(coalesce(t.description, '') || ' ' || t.title, %(k)s) WITH ORDINALITY c
+     LATERAL (
+         SELECT array_agg(category ORDER BY ordinality) AS categories,
+                array_agg(probability ORDER BY ordinality) AS probabilities
+         FROM (VALUES (1, title), (2, title || ' - ' || nullif(description, ''))) texts (number, text),
+              streamer.classify(text, %(k)s) WITH ORDINALITY
+         GROUP BY number ORDER BY max(probability) DESC, number LIMIT 1
+     ) surer,
+     unnest(categories, probabilities) WITH ORDINALITY c (category, probability)
 ORDER BY t.place, c.ordinality;

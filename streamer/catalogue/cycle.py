@@ -4,13 +4,12 @@ import logging
 from dataclasses import replace
 from itertools import chain
 
-from streamer.catalogue import classifier
+from streamer.catalogue import classifier, suspects
 from streamer.catalogue.classifier import TEXTBOOK_ALPHA, ClassifierState
-from streamer.catalogue.model.comparison import gate_figures
-from streamer.catalogue.model.folds import Sample, as_short_queries, held_out_fold, tuning_folds
+from streamer.catalogue.model.fitting import TunedModel, fit
+from streamer.catalogue.model.folds import Sample, fold_of, held_out
 from streamer.catalogue.model.metrics import measure
-from streamer.catalogue.model.naive_bayes import ClassifierParameters, log_scores, probabilities
-from streamer.catalogue.model.tuning import tune
+from streamer.catalogue.model.naive_bayes import textbook_probabilities
 from streamer.catalogue.products import lock_products
 from streamer.catalogue.runs import CategoryRun, add_run, expire_runs, last_run
 from streamer.catalogue.sample import read_sample
@@ -20,10 +19,6 @@ from streamer.errors import ConflictError
 from streamer.gate import refusal
 
 log = logging.getLogger(__name__)
-
-_LEAST_TUNING_TITLES = 100
-# Few enough folds of short queries that the seven folds of titles still weigh most.
-_QUERY_FOLDS = 3
 
 
 def run_cycle(database: Database, settings: Settings) -> None:
@@ -41,14 +36,20 @@ def run_cycle(database: Database, settings: Settings) -> None:
     with database.transaction(snapshot=True) as connection:
         state = classifier.read_state(connection)
         last_changes, held_back = last_run(connection)
-        if state.changes == last_changes or not state.products:
+        if not state.products:
+            return
+        if state.changes == last_changes:
+            log.info("No new products, so the classifier stays as it is.")
             return
         sample = read_sample(connection, state)
+        more_samples = suspects.more_samples(connection, state, sample)
 
     alpha = state.fixed_alpha or TEXTBOOK_ALPHA
-    textbook = ClassifierParameters.textbook(alpha, len(sample.words), len(sample.categories))
-    tuned, refused = _tune_and_gate(sample, state, textbook, held_back)
-    run = replace(_evaluate(sample, state, tuned or textbook), held_back=refused)
+    tuned = fit(sample, state.fixed_alpha, alpha) if state.tunable else None
+    refused = _refusal(tuned, alpha, held_back) if tuned else None
+    tuned = None if refused else tuned
+    run = replace(_evaluate(sample, state, tuned, alpha), held_back=refused)
+    checked = suspects.check(tuned, more_samples) if tuned else []
 
     with database.transaction() as connection:
         now = classifier.read_state(connection, lock=True)
@@ -58,7 +59,8 @@ def run_cycle(database: Database, settings: Settings) -> None:
                 " every `migrate` and worker the same ones."
             )
         if tuned:
-            classifier.publish(connection, tuned, sample.words, sample.categories)
+            classifier.publish(connection, tuned)
+            suspects.store(connection, checked)
         elif now.tuned:
             classifier.SQL.forget_tuning(connection)
         add_run(connection, run)
@@ -75,47 +77,32 @@ def run_cycle(database: Database, settings: Settings) -> None:
         log.info("Categories: %s", run.note)
 
 
-def _tune_and_gate(
-    sample: Sample, state: ClassifierState, textbook: ClassifierParameters, held_back: bool
-) -> tuple[ClassifierParameters | None, str | None]:
-    """The tuned parameters, if they may serve, and the gate's reason if it refuses them."""
-    folds = tuning_folds(sample) if state.tunable and len(sample.categories) > 1 else []
-    if sum(len(fold.labels) for fold in folds) < _LEAST_TUNING_TITLES:
-        return None, None
-    queries = as_short_queries(sample)
-    tuned = tune(folds, len(sample.words), state.fixed_alpha)
-    # Tuning on short queries too costs titles a little accuracy, so it is done only where titles
-    # alone leave short queries outside the gate's margin.
-    figures = gate_figures(tuning_folds(queries), tuned, textbook, short_queries=True)
-    if refusal(figures, held_back=True):
-        # A query asks for a product that is there, so these keep their products in the counts.
-        folds += tuning_folds(queries, still_counted=True)[:_QUERY_FOLDS]
-        tuned = tune(folds, len(sample.words), state.fixed_alpha)
+def _refusal(model: TunedModel, alpha: float, held_back: bool) -> str | None:
+    test = range(1)
     figures = chain(
-        gate_figures([held_out_fold(sample)], tuned, textbook, short_queries=False),
-        gate_figures([held_out_fold(queries)], tuned, textbook, short_queries=True),
+        model.figures(test, alpha, short_queries=False),
+        model.figures(test, alpha, short_queries=True),
     )
-    reason = refusal(figures, held_back=held_back)
-    return (None if reason else tuned), reason
+    return refusal(figures, held_back=held_back)
 
 
 def _evaluate(
-    sample: Sample, state: ClassifierState, parameters: ClassifierParameters
+    sample: Sample, state: ClassifierState, tuned: TunedModel | None, alpha: float
 ) -> CategoryRun:
+    """Without a `tuned` model, the figures are those of the textbook one with this `alpha`."""
     if len(sample.categories) < 2:
         return CategoryRun(state.changes, state.products, note="There is only one category.")
-    fold = held_out_fold(sample)
+    fold = fold_of(sample, 0, sample.titles, held_out(sample, 0))
     tested = len(fold.labels)
     if tested in (0, state.products):
         note = "There are too few different titles to hold some out."
         return CategoryRun(state.changes, state.products, note=note)
+    found = tuned.probabilities(fold, 0) if tuned else textbook_probabilities(fold, alpha)
     return CategoryRun(
         state.changes,
         state.products - tested,
         tested,
-        parameters.alpha,
-        parameters.temperature,
-        measure(
-            probabilities(*log_scores(fold, parameters), parameters), fold.labels, sample.categories
-        ),
+        tuned.parameters.alpha if tuned else alpha,
+        tuned.parameters.temperature if tuned else 1,
+        measure(found, fold.labels, sample.categories["category"]),
     )

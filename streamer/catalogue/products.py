@@ -12,7 +12,7 @@ from streamer.catalogue.offers.placing import configure_offers
 from streamer.catalogue.versions import IS_LIVE, NAMES, VERSIONS
 from streamer.catalogue.word_counts import clear_counts, count_products
 from streamer.config.categories import CategorySettings
-from streamer.database.bulk import array, arrays, copy_in, quoted, read_frame
+from streamer.database.bulk import array, arrays, copy_in, literal, read_frame
 from streamer.database.connections import Connection
 from streamer.database.frames import frame
 from streamer.database.statements import Statements
@@ -142,16 +142,12 @@ def _store(connection: Connection, gone: pl.DataFrame, rows: pl.DataFrame, langu
     stored = rows.with_columns(
         search_keys=keys,
         category=categories.list.first(),
-        more_categories=_literal(categories.list.slice(1)).fill_null("{}"),
+        more_categories=literal(categories.list.slice(1), of_text=True).fill_null("{}"),
         feed_categories=pl.when(pl.col("decided_by").ne_missing("feed")).then(
-            _literal(pl.col("feed"))
+            literal(pl.col("feed"), of_text=True)
         ),
     ).drop("feed", "timed", "place", "categories")
     copy_in(connection, "streamer_data.products", stored)
-
-
-def _literal(names: pl.Expr) -> pl.Expr:
-    return "{" + names.list.eval(quoted(pl.element())).list.join(",") + "}"
 
 
 def _read_ids(connection: Connection, ids: pl.Series) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from streamer.catalogue import tokens
-from streamer.database.bulk import array, arrays, copy_in, copy_out
+from streamer.database.bulk import array, arrays, copy_in, copy_out, literal
 from streamer.database.connections import Connection
 from streamer.database.frames import frame
 from streamer.database.statements import Statements
@@ -105,8 +105,8 @@ def _write_words(connection: Connection, words: pl.DataFrame, changes: pl.DataFr
             "number",
             "products",
             entropy=pl.col("products").log() - pl.col("information") / pl.col("products"),
-            category_ids=_literal("category_id"),
-            counts=_literal("count"),
+            category_ids=literal(pl.col("category_id")),
+            counts=literal(count),
         )
     )
     places = stored.select("number", "place")
@@ -151,8 +151,3 @@ def _write_spellings(connection: Connection, spelled: pl.DataFrame, sign: pl.Exp
         .sort("word")
     )
     SQL.add_to_spellings(connection, **arrays(changes))
-
-
-def _literal(column: str) -> pl.Expr:
-    """A column of lists of integers, as array literals."""
-    return "{" + pl.col(column).cast(pl.List(pl.String)).list.join(",") + "}"

@@ -19,6 +19,12 @@ def quoted(text: pl.Expr) -> pl.Expr:
     return '"' + text.str.replace_many(["\\", '"'], ["\\\\", '\\"']) + '"'
 
 
+def literal(lists: pl.Expr, *, of_text: bool = False) -> pl.Expr:
+    """Each list as an array literal, as `copy_in` needs it."""
+    elements = lists.list.eval(quoted(pl.element())) if of_text else lists.cast(pl.List(pl.String))
+    return "{" + elements.list.join(",") + "}"
+
+
 def array(column: pl.Series) -> object:
     """A column as an array, to bind as `%(name)s::text[]` or the like."""
     return arrays(column.to_frame("column"))["column"]

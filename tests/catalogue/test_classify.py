@@ -50,13 +50,15 @@ def test_lenovo_is_a_laptop_until_it_has_no_contract(sql, any_model):
     assert classify(sql, "Lenovo 4G no contract", 1)[0][0] == "Phones"
 
 
-def test_scores_can_be_rebuilt_from_the_views_and_from_explain(sql, any_model):
+def test_textbook_scores_can_be_rebuilt_from_the_views(sql, counted):
     for title in TITLES[-4:]:
-        rows, rebuilt = classify(sql, title), rebuilt_scores(sql, title)
-        assert [row[2] for row in rows] == sorted((row[2] for row in rows), reverse=True)
-        for category, *numbers in rows:
+        rebuilt = rebuilt_scores(sql, title)
+        for category, *numbers in classify(sql, title):
             assert numbers == pytest.approx(rebuilt[category], abs=1e-9)
-    for title in [*TITLES[-4:], "qqq"]:
+
+
+def test_explain_adds_up_to_the_scores(sql, any_model):
+    for title in [*TITLES[-4:], "qqq", "Lenvo lapptop"]:
         sums = sql("SELECT category, sum(contribution) FROM streamer.explain(%s) GROUP BY 1", title)
         assert dict(sums) == pytest.approx({c: score for c, _, score in classify(sql, title, 3)})
 

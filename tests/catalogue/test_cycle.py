@@ -6,12 +6,12 @@ import pytest
 from sklearn import metrics
 
 from streamer.catalogue import classifier
-from streamer.catalogue import cycle as categories
 from streamer.catalogue import sample as category_sample
 from streamer.catalogue.cycle import run_cycle
-from streamer.catalogue.model.folds import held_out_fold, tuning_folds
+from streamer.catalogue.model import fitting
+from streamer.catalogue.model.finalists import SIGNALS, ClassifierParameters, describe
+from streamer.catalogue.model.folds import fold_of, held_out
 from streamer.catalogue.model.metrics import calibration_error, measure
-from streamer.catalogue.model.naive_bayes import ClassifierParameters
 from streamer.catalogue.model.tuning import log_loss
 from streamer.config.settings import Settings
 from streamer.demo.catalogue import catalogue
@@ -39,16 +39,26 @@ def served(database, products):
     return found["probability"].to_numpy(), (found["category"] == products["category"]).to_numpy()
 
 
-def test_figures_are_those_of_classify_without_the_held_out_products(database, sql):
-    products = noisy_catalogue(1500, 0).with_columns(description=pl.format("item {}", "id"))
+def test_figures_are_those_of_classify_without_the_held_out_products(database, sql, monkeypatch):
+    def publish_what_was_measured(connection, model, publish=classifier.publish):
+        publish(connection, replace(model, networks=model.networks[:1]))
+
+    monkeypatch.setattr(classifier, "publish", publish_what_was_measured)
+    # More categories than finalists, in paths, and titles with asides.
+    products = noisy_catalogue(1500, 0).with_columns(
+        category=pl.format("{} > {}", "category", pl.col("title").str.head(1)),
+        description=pl.format("item {}", "id"),
+    )
     apply(database, *(change(*row[:3], description=row[3]) for row in products.rows()))
     run_cycle(database, Settings())
-    held_out = sql(
+    tested = sql(
         "SELECT id FROM streamer_data.products"
         " WHERE hashtext(replace(lower(title COLLATE \"C\"), ' ', '')) & 7 = 0"
     )
-    test = products.filter(pl.col("id").is_in([id for (id,) in held_out]))
+    test = products.filter(pl.col("id").is_in([id for (id,) in tested]))
     apply(database, *(change(id, offset=1) for id in test["id"]))
+    # The worker's figures are without guesses at unknown words.
+    sql("UPDATE streamer_data.classifier SET tunable = false")
 
     confidence, right = served(database, test)
     [figures] = sql(
@@ -57,6 +67,7 @@ def test_figures_are_those_of_classify_without_the_held_out_products(database, s
     )
     expected = test.height, 1500 - test.height, right.mean(), calibration_error(confidence, right)
     assert figures == pytest.approx(expected, abs=1e-9)
+    assert sql("SELECT model FROM streamer.category_model") == [("tuned",)]
     assert sql("SELECT sum(test_products) FROM streamer.category_metrics") == [(test.height,)]
     [(confused,)] = sql("SELECT sum(products)::integer FROM streamer.category_confusions")
     assert 0 < confused <= (~right).sum()
@@ -115,11 +126,11 @@ def test_too_little_to_measure_gives_a_note(database, sql, rows, note):
 
 
 def test_a_fit_is_dropped_if_textbook_was_chosen_meanwhile(database, sql, monkeypatch):
-    def tune_while_migrating(*arguments, tune=categories.tune):
+    def tune_while_migrating(*arguments, tune=fitting.tune):
         migrate(database, Settings(category_model="textbook"))
         return tune(*arguments)
 
-    monkeypatch.setattr(categories, "tune", tune_while_migrating)
+    monkeypatch.setattr(fitting, "tune", tune_while_migrating)
     add(database, catalogue(300).rows())
     with pytest.raises(ConflictError, match="settings changed"):
         run_cycle(database, Settings())
@@ -160,14 +171,14 @@ def test_old_runs_go_only_when_asked_and_the_latest_stays(database, sql):
     ("harm", "figure"),
     [
         ({"word_offsets": np.eye(9)[0] * 20}, "accuracy for titles"),
-        ({"temperature": 1e4}, "log loss for titles"),
-        ({"prior_offsets": np.eye(9)[0] * 9}, "for short queries"),
+        ({"temperature": 1e4, "signal_weights": np.eye(10)[0] / 1e3}, "log loss for titles"),
+        ({"prior_offsets": np.eye(9)[0] * 14}, "for short queries"),
     ],
 )
 def test_tuning_that_does_harm_is_held_back_until_it_stops(
     database, sql, monkeypatch, harm, figure
 ):
-    def harmful(*arguments, tune=categories.tune):
+    def harmful(*arguments, tune=fitting.tune):
         return replace(tune(*arguments), **harm)
 
     def after_a_cycle():
@@ -183,7 +194,7 @@ def test_tuning_that_does_harm_is_held_back_until_it_stops(
     add(database, products.rows())
     assert after_a_cycle()[:2] == ("tuned", "ok")
     with monkeypatch.context() as patch:
-        patch.setattr(categories, "tune", harmful)
+        patch.setattr(fitting, "tune", harmful)
         model, state, message = after_a_cycle()
     assert (model, state) == ("textbook", "warning")
     assert figure in message
@@ -239,22 +250,28 @@ def test_the_sample_is_bounded(database, monkeypatch, limit, value):
     add(database, catalogue().rows())
     sample = read_sample(database)
     assert 300 < len(sample.labels) < 500
-    assert held_out_fold(sample).products.sum() > 1900
+    assert fold_of(sample, 0, sample.titles, held_out(sample, 0)).products.sum() > 1900
 
 
 def test_the_gradient_matches_finite_differences(database):
     add(database, noisy_catalogue(400, 0).rows())
     sample = read_sample(database)
-    folds, chance = tuning_folds(sample), np.random.default_rng(0)
-    cuts = np.cumsum([4, 5, 9, 9])
+    network, chance = fitting.fit(sample, None, 0.03).networks[1], np.random.default_rng(0)
+    finalists = fitting.Finalists.joined(
+        [
+            describe(sample, fold_of(sample, 1, cues, held_out(sample, 1)), network)
+            for cues in (sample.titles, sample.queries)
+        ]
+    )
+    cuts = np.cumsum([5, 5, len(SIGNALS), len(SIGNALS), 9, 9])
 
     def loss(point):
-        (alpha, prior, temperature, growth), coefficients, once, each, own = np.split(point, cuts)
-        scalars = np.exp(alpha), prior, np.exp(temperature), growth, 1
-        return log_loss(folds, ClassifierParameters(*scalars, coefficients, own, once, each))
+        (alpha, prior, temperature, growth, noise), *rest = np.split(point, cuts)
+        scalars = np.exp(alpha), prior, np.exp(temperature), growth, np.exp(noise - 2)
+        return log_loss(finalists, ClassifierParameters(*scalars, *rest))
 
     point, direction = chance.normal(0, 0.2, (2, cuts[-1] + len(sample.words)))
-    for part in np.split(np.arange(len(point)), [1, 2, 3, *cuts]):
+    for part in np.split(np.arange(len(point)), [1, 2, 3, 4, *cuts]):
         step = np.zeros_like(point)
         step[part] = direction[part] * 1e-5
         rise = (loss(point + step)[0] - loss(point - step)[0]) / 2

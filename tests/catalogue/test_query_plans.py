@@ -21,8 +21,8 @@ def rows_read(connection):
 
 
 CALLS = {
-    "classify": lambda c: c.exec_driver_sql("SELECT * FROM streamer.classify('bcaxs 7 new')"),
-    "explain": lambda c: c.exec_driver_sql("SELECT * FROM streamer.explain('bcaxs 7 new')"),
+    "classify": lambda c: c.exec_driver_sql("SELECT * FROM streamer.classify('cbaxs 7 zzzzz')"),
+    "explain": lambda c: c.exec_driver_sql("SELECT * FROM streamer.explain('cbaxs 7 zzzzz')"),
     "candidates": lambda c: c.exec_driver_sql("SELECT * FROM streamer.candidates('cbaxs cbbaxs')"),
     "same_product": lambda c: c.exec_driver_sql("SELECT * FROM streamer.same_product('cbbaxs')"),
     "one word": lambda c: c.exec_driver_sql(

@@ -1,75 +1,65 @@
-"""Fits naive Bayes' parameters to held-out titles. The counts themselves stay as they are.
+"""Fits how the finalists are scored. The counts themselves stay as they are.
 
-First L-BFGS minimises log loss over all parameters at once, with Gaussian priors that keep them
-near plain values where titles are few. Then the calibration is fitted again for the first category
-alone, since that is the probability that users compare with a threshold.
+L-BFGS minimises the log loss of held-out titles over all parameters at once, with Gaussian priors
+that keep them near plain values where titles are few.
 """
-
-import math
-from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from streamer.arrays import Floats, Integers
-from streamer.catalogue.model.naive_bayes import (
-    FEATURES,
-    LEAST_PROBABILITY,
-    ClassifierParameters,
-    HeldOutTitles,
-    Sparse,
-    log_scores,
-    probabilities,
-    temperatures,
-)
-from streamer.kernels import kernel
+from streamer.arrays import Floats
+from streamer.catalogue.model.finalists import SIGNALS, ClassifierParameters, Finalists, Scores
 
-# ln alpha, prior weight, ln temperature, its growth, and the features' coefficients.
-_SHARED_START = np.array([np.log(0.03), 0.7, -0.5, 0.8, -0.5, -0.3, -0.5, -0.5, 0.1])
-_SHARED_LOW = np.array([np.log(1e-4), 0, -4, 0, -3, -3, -3, -2, -0.5])
-_SHARED_HIGH = np.array([np.log(10), 3, 5, 1.5, 2, 2, 2, 0.5, 0.5])
-_SHARED = 4 + FEATURES
-# The standard deviations of the Gaussian priors.
-_SHARED_SPREAD = 0.7
-_PRIOR_OFFSET_SPREAD = 0.55
-_WORD_OFFSET_SPREAD = 0.18
-_ADJUSTMENT_SPREAD = 0.37
+# ln alpha, prior weight, ln temperature, its growth, ln noise, and the features' coefficients.
+_START = np.array([np.log(0.03), 0.5, -0.3, 0.8, -5, -0.5, -0.4, -0.5, -0.35, 0.05])
+_LOW = np.array([np.log(1e-4), 0, -4, 0, -9, -3, -3, -3, -2, -0.5])
+_HIGH = np.array([np.log(10), 3, 5, 1.5, -0.7, 2, 2, 2, 0.5, 0.5])
+_SHARED = len(_START) + len(SIGNALS)
+# The standard deviations of the Gaussian priors. A signal's is for one standard deviation of it.
+_SHARED_SPREAD = 0.3
+_NOISE_SPREAD = 1.5
+_SIGNAL_SPREAD = 0.4
+_PRIOR_OFFSET_SPREAD = 0.25
+_WORD_OFFSET_SPREAD = 0.06
+_ADJUSTMENT_SPREAD = 0.22
 # A category of this size may have offsets half as large as those of the largest.
 _FEW_PRODUCTS = 10
 # A token has an adjustment of its own only if this many of the titles hold it.
 _LEAST_TITLES = 5
-_STEPS = 25
-# Further categories add next to nothing to the first one's probability.
-_RIVALS = 40
+_STEPS = 35
 
 
 def tune(
-    folds: Sequence[HeldOutTitles], words: int, alpha: float | None = None
+    finalists: Finalists, products: Floats, words: int, alpha: float | None = None
 ) -> ClassifierParameters:
-    """`words` is the length of the adjustments. A given `alpha` is kept."""
-    categories = len(folds[0].products)
-    titles = sum(len(fold.labels) for fold in folds)
-    held = np.zeros(words)
-    for fold in folds:
-        held[fold.words] += fold.titles.sum(axis=0)
-    adjusted = np.flatnonzero(held >= _LEAST_TITLES)
-    sizes = [_SHARED, categories, categories, len(adjusted)]
-    spreads = [_SHARED_SPREAD, _PRIOR_OFFSET_SPREAD, _WORD_OFFSET_SPREAD, _ADJUSTMENT_SPREAD]
-    spread = np.repeat(spreads, sizes)
+    """`products` is by category, and `words` counts the adjustments. A given `alpha` is kept."""
+    adjusted = np.flatnonzero(np.bincount(finalists.words, minlength=words) >= _LEAST_TITLES)
     # A few products are too little evidence for offsets that would outweigh the words of a title.
-    products = folds[0].products + 1
-    spread[_SHARED : _SHARED + 2 * categories] *= np.tile(products / (products + _FEW_PRODUCTS), 2)
-    start, low, high = np.zeros_like(spread), -8 * spread, 8 * spread
-    start[:_SHARED], low[:_SHARED], high[:_SHARED] = _SHARED_START, _SHARED_LOW, _SHARED_HIGH
+    trust = (products + 1) / (products + 1 + _FEW_PRODUCTS)
+    signal_sizes = np.sqrt(finalists.signals.var(axis=1).mean(axis=0)).clip(0.05)
+    spreads = [
+        np.full(len(_START), _SHARED_SPREAD),
+        _SIGNAL_SPREAD / signal_sizes,
+        _SIGNAL_SPREAD / signal_sizes,
+        _PRIOR_OFFSET_SPREAD * trust,
+        _WORD_OFFSET_SPREAD * trust,
+        np.full(len(adjusted), _ADJUSTMENT_SPREAD),
+    ]
+    spread, cuts = np.concatenate(spreads), np.cumsum([len(part) for part in spreads[:-1]])
+    spread[4] = _NOISE_SPREAD
+    start, low, high = np.zeros_like(spread), -12 * spread, 12 * spread
+    start[: cuts[0]], low[: cuts[0]], high[: cuts[0]] = _START, _LOW, _HIGH
     if alpha is not None:
         start[0] = low[0] = high[0] = np.log(alpha)
     # Every title bears on the shared parameters, so they take smaller steps.
     step = spread.copy()
-    step[:_SHARED] /= np.sqrt(1 + titles / 50)
+    step[:_SHARED] /= np.sqrt(1 + len(finalists.rows) / 200)
+    step[_SHARED : cuts[2]] /= np.sqrt(1 + finalists.is_short.sum() / 200)
 
     def unpack(point: Floats) -> ClassifierParameters:
-        shared, prior_offsets, word_offsets, own = np.split(point * step, np.cumsum(sizes[:-1]))
+        shared, signals, short_signals, prior_offsets, word_offsets, own = np.split(
+            point * step, cuts
+        )
         adjustments = np.zeros(words)
         adjustments[adjusted] = own
         return ClassifierParameters(
@@ -77,15 +67,17 @@ def tune(
             float(shared[1]),
             float(np.exp(shared[2])),
             float(shared[3]),
-            1,
-            shared[4:],
-            adjustments,
+            float(np.exp(shared[4])),
+            shared[5:],
+            signals,
+            short_signals,
             prior_offsets,
             word_offsets,
+            adjustments,
         )
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        loss, slope = log_loss(folds, unpack(point))
+        loss, slope = log_loss(finalists, unpack(point))
         slope = np.concatenate([slope[:-words], slope[-words:][adjusted]])
         distance = (point * step - start) / spread
         return loss + float(distance @ distance) / 2, (slope + distance / spread) * step
@@ -98,110 +90,44 @@ def tune(
         bounds=Bounds(low / step, high / step),
         options={"maxfun": _STEPS, "maxiter": _STEPS},
     )
-    return _calibrate(folds, unpack(fitted.x))
+    return unpack(fitted.x)
 
 
-def log_loss(
-    folds: Sequence[HeldOutTitles], parameters: ClassifierParameters
-) -> tuple[float, Floats]:
-    """The sum over all titles, and its gradient: shared, both offsets, then adjustments.
-
-    Every title must have a known token, and a category that has products.
+def log_loss(finalists: Finalists, parameters: ClassifierParameters) -> tuple[float, Floats]:
+    """The sum over the titles whose category is a finalist, and its gradient in the order of
+    the parameters. For alpha, the temperature and the noise it is in their logarithms.
     """
-    alpha, growth = parameters.alpha, parameters.temperature_growth
-    loss, shared = 0.0, np.zeros(_SHARED)
-    offsets = np.zeros((2, len(parameters.prior_offsets)))
-    adjustments = np.zeros_like(parameters.adjustments)
-    for fold in folds:
-        scores, total = log_scores(fold, parameters)
-        temperature = temperatures(total, parameters.temperature, growth)
-        # Each title's loss, its slope in ln temperature, and `scores` becomes its slope in each.
-        losses, by_temperature = _cross_entropy(scores, temperature, fold.labels)
-        _, per_weight, per_count = fold.terms(parameters)
-        weights = fold.weights(parameters)
-        by_count = _slopes_at_counts(
-            scores,
-            (fold.titles.indptr, fold.titles.indices, weights),
-            (fold.counts.indptr, fold.counts.indices, per_count),
-        )
-        by_total = scores @ per_weight + by_temperature * growth / (1 + total)
-        by_log_weight = np.add.reduceat(by_count * per_count, fold.counts.indptr[:-1])
-        by_log_weight += weights * (by_total @ fold.titles)
-        by_offsets = np.stack([scores.sum(axis=0), total @ scores])
-
-        loss += float(losses.sum())
-        shared += [
-            by_offsets[1] @ (fold.tokens / (fold.tokens + alpha * fold.vocabulary))
-            - by_count @ (fold.counts.data / (fold.counts.data + alpha)),
-            by_offsets[0] @ fold.log_priors(),
-            by_temperature.sum(),
-            by_temperature @ np.log1p(total),
-            *by_log_weight @ fold.features,
-        ]
-        offsets += by_offsets
-        adjustments[fold.words] += by_log_weight
-    return loss, np.concatenate([shared, *offsets, adjustments])
-
-
-def _calibrate(
-    folds: Sequence[HeldOutTitles], parameters: ClassifierParameters
-) -> ClassifierParameters:
-    """Fit the temperature and the gap power to whether the first category was right."""
-    parts = []
-    for fold in folds:
-        scores, total = log_scores(fold, parameters)
-        right = scores.argmax(axis=1) == fold.labels
-        scores.sort(axis=1)
-        parts.append((scores[:, -_RIVALS:].copy(), total, right))
-    best, total, right = map(np.concatenate, zip(*parts, strict=True))
-    start = np.array([np.log(parameters.temperature), parameters.temperature_growth, 1])
-
-    def unpack(point: Floats) -> ClassifierParameters:
-        log_temperature, growth, power = point.tolist()
-        return replace(
-            parameters,
-            temperature=math.exp(log_temperature),
-            temperature_growth=growth,
-            gap_power=power,
-        )
-
-    def objective(point: Floats) -> float:
-        first = probabilities(best, total, unpack(point))[:, -1]
-        distance = (point - start) / _SHARED_SPREAD
-        # The Brier score, scaled to be about as steep as a log loss.
-        return float(4 * np.square(first - right).sum() + distance @ distance / 2) / len(right)
-
-    bounds = Bounds([*_SHARED_LOW[2:4], 0.5], [*_SHARED_HIGH[2:4], 1])
-    return unpack(minimize(objective, start, method="L-BFGS-B", bounds=bounds, tol=1e-6).x)
-
-
-@kernel
-def _cross_entropy(scores: Floats, temperature: Floats, labels: Integers) -> tuple[Floats, Floats]:
-    losses, by_temperature = np.zeros(len(scores)), np.zeros(len(scores))
-    odds = np.empty(scores.shape[1])
-    for title in range(len(scores)):
-        row, best, total = scores[title], scores[title].max(), 0.0
-        for category in range(len(row)):
-            row[category] = max((row[category] - best) / temperature[title], -600.0)
-            odds[category] = np.exp(row[category])
-            total += odds[category]
-        right = odds[labels[title]] / total
-        losses[title] = -np.log(right + LEAST_PROBABILITY)
-        share = right / (right + LEAST_PROBABILITY)
-        for category in range(len(row)):
-            slope = share * (odds[category] / total - (category == labels[title]))
-            by_temperature[title] -= slope * row[category]
-            row[category] = slope / temperature[title]
-    return losses, by_temperature
-
-
-@kernel
-def _slopes_at_counts(by_score: Floats, titles: Sparse, counts: Sparse) -> Floats:
-    title_starts, tokens, weights = titles
-    count_starts, categories, values = counts
-    slopes = np.zeros(len(values))
-    for title in range(len(by_score)):
-        for token in tokens[title_starts[title] : title_starts[title + 1]]:
-            for entry in range(count_starts[token], count_starts[token + 1]):
-                slopes[entry] += weights[token] * by_score[title, categories[entry]]
-    return slopes
+    f, alpha, categories = finalists, parameters.alpha, len(parameters.prior_offsets)
+    s = Scores.of(f, parameters)
+    shares, counted = s.shares(), f.is_right.any(axis=1) & (f.sizes > 0)
+    right = (shares * f.is_right).sum(axis=1)
+    by_luck = parameters.noise / shares.shape[1]
+    likelihood = (1 - parameters.noise) * right + by_luck
+    by_score = (shares - f.is_right) * (counted * (1 - by_luck / likelihood))[:, None]
+    by_temperature = -(by_score * s.naive_bayes).sum(axis=1)
+    by_once = by_score / s.temperatures[:, None]
+    by_per_weight = by_once * s.totals[:, None]
+    by_total = (by_once * s.per_weight).sum(axis=1)
+    by_total += by_temperature * parameters.temperature_growth / (1 + s.totals)
+    token, cell = f.cells
+    by_count = by_once.ravel()[cell] * s.weights[token]
+    by_log_weight = np.bincount(token, by_count * s.per_count, len(f.words))
+    by_log_weight = by_log_weight + s.weights * by_total[f.titles]
+    shared = [
+        (by_per_weight * f.tokens / (f.tokens + alpha * f.vocabulary[:, None])).sum()
+        - by_count @ (f.held.data / (f.held.data + alpha)),
+        (by_once * f.log_priors).sum(),
+        by_temperature.sum(),
+        by_temperature @ np.log1p(s.totals),
+        counted @ ((parameters.noise * right - by_luck) / likelihood),
+    ]
+    slopes = [
+        shared,
+        by_log_weight @ f.features,
+        np.tensordot(by_score, f.signals, 2),
+        np.tensordot(by_score[f.is_short], f.signals[f.is_short], 2),
+        np.bincount(f.categories.ravel(), by_once.ravel(), categories),
+        np.bincount(f.categories.ravel(), by_per_weight.ravel(), categories),
+        np.bincount(f.words, by_log_weight, len(parameters.adjustments)),
+    ]
+    return float(-np.log(likelihood[counted]).sum()), np.concatenate(slopes)

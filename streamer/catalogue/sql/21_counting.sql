@@ -76,7 +76,10 @@ RETURNS void LANGUAGE sql AS $$
     UPDATE streamer_data.classifier SET
         products = products + more_products,
         vocabulary = vocabulary + more_words,
-        last_category_id = (SELECT coalesce(max(id), 0) FROM streamer_data.categories),
+        (categories, last_category_id)
+            = (SELECT count(*), coalesce(max(id), 0) FROM streamer_data.categories),
+        largest_categories
+            = ARRAY(SELECT id FROM streamer_data.categories ORDER BY products DESC, id LIMIT 12),
         changes = changes + 1
 $$;
 

@@ -5,7 +5,7 @@
 -- of distinct tokens. A token's weight is exp(coefficients . features + its adjustment), which is 1
 -- in the textbook model.
 
--- models/naive_bayes.py fits the coefficients, and lists the features in the same order.
+-- model/finalists.py lists the features in the same order.
 CREATE OR REPLACE FUNCTION streamer_data.word_weight(
     w streamer_data.words, coefficients double precision[]
 ) RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -17,6 +17,13 @@ RETURN exp(
     + coefficients[5] * ln(w.products::double precision)
     + w.adjustment
 );
+
+-- A word of two letters or more, and no pair or number. In Chinese that is a pair of characters.
+-- The first three conditions are those of the index words_plain.
+CREATE OR REPLACE FUNCTION streamer_data.is_plain(token text)
+RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN token COLLATE "C" >= 'a' AND strpos(token, ' ') = 0 AND right(token, 1) <> '$'
+    AND length(token) > 1;
 
 CREATE OR REPLACE VIEW streamer.category_model AS
 SELECT CASE WHEN tuned_at IS NULL THEN 'textbook' ELSE 'tuned' END AS model, language, products,
@@ -36,7 +43,7 @@ COMMENT ON COLUMN streamer.category_model.temperature IS
 COMMENT ON COLUMN streamer.category_model.temperature_growth IS
     'The temperature is multiplied by (1 + the total weight of the known tokens) to this power.';
 COMMENT ON COLUMN streamer.category_model.gap_power IS
-    'probability is in proportion to exp(-((best log_score - log_score) / temperature) ^ gap_power).';
+    '1, unless the parameters are still those that release 0.1.0 tuned.';
 COMMENT ON COLUMN streamer.category_model.tuned_at IS 'When the worker last set the parameters.';
 
 -- A category's levels, from the widest. One that is no path has one level.
