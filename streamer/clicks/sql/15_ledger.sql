@@ -75,6 +75,7 @@ BEGIN
 END $$;
 
 -- Format 1 stored only a row's kind, and its rows come first, in the order in which they lie.
+-- Its low ratings can be told from other negatives only by their file's mapping.
 CREATE OR REPLACE VIEW streamer_data.plain_rows AS
 SELECT ctid AS tid, position AS stored_position,
        coalesce(position, ((ctid::text::point)[0] * 2048 + (ctid::text::point)[1] - 2 ^ 44)::bigint)
@@ -82,7 +83,10 @@ SELECT ctid AS tid, position AS stored_position,
        source_id, user_id, item_id, time_us, kind, timed,
        coalesce(events, (kind <> 3)::integer) AS events,
        coalesce(positives, kind % 2) AS positives,
-       coalesce(weight, kind % 2) AS weight, context
+       coalesce(weight, CASE WHEN kind = 0 AND source_id IN (
+           SELECT source_id FROM streamer_data.files
+           WHERE mapping ->> 'rating' IS NOT NULL AND mapping ->> 'clicked' IS NULL
+       ) THEN -1 ELSE kind % 2 END) AS weight, context
 FROM streamer_data.ledger_rows;
 
 -- Every row, for checks and for a look: Python reads segments far sooner. A user's rows from one

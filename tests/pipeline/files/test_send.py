@@ -25,6 +25,7 @@ def test_ratings_go_as_clicks_so_the_consumer_needs_no_setting(broker, cli, sql)
     assert "1 from line 30002" in shown
     cli("consume", "--drain")
     assert totals(sql) == (30_000, 6000)
+    assert sql("SELECT count(*) FROM streamer_data.ledger WHERE weight < 0") == [(24_000,)]
     items = sql(
         "SELECT item_id, extract(epoch FROM last_event_at) FROM streamer.item_probabilities"
     )

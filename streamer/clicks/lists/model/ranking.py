@@ -19,9 +19,9 @@ _AT_ONCE = 5000
 # So many places at the top of a list are open to items that cannot be served now, as they may
 # come back before the next fit.
 _PLACES_FOR_ANY = 10
-# Similarity has no truth to be tuned on. It ignores time and direction, and trusts an item with
-# more users a little more.
-_SIMILAR = as_weights({"item_users": 0.15, "lone": -3, "near": 2, "fine": 3, "broad_ever": 2})
+# Similarity has no truth to be tuned on. It ignores time and direction. Pairs lean to popular items
+# and cosines to rare ones, so together they need no popularity.
+_SIMILAR = as_weights({"lone": -3, "near": 1.5, "fine": 4, "broad_ever": 2})
 _LEAST_COSINE = 0.1
 
 

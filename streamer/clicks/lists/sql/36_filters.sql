@@ -7,6 +7,13 @@ CREATE OR REPLACE FUNCTION streamer_data.passing(
     ranked streamer_data.ranking, wanted bigint, f streamer_data.item_filters
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
+    IF cardinality(f.among) > 5000 AND cardinality(ranked.item_ids) < 5000 THEN
+        -- Hashing the ranking is several times as quick as hashing so many ids.
+        f.among := ARRAY(
+            SELECT id FROM (SELECT unnest(f.among)) AS a (id)
+            WHERE (id IN (SELECT unnest(ranked.item_ids))) IS TRUE
+        );
+    END IF;
     SELECT array_agg(item), array_agg(score) INTO ranked FROM (
         SELECT item, score FROM (
             SELECT unnest(ranked.item_ids), unnest(ranked.scores),

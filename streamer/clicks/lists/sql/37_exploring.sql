@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION streamer_data.uncertain_items(
     fit_id integer, wanted bigint, f streamer_data.item_filters
 ) RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    sampled bigint := 10 + 2 * wanted;
+    sampled bigint := 6 + 2 * wanted;
     pages bigint := pg_relation_size('streamer_data.products') / current_setting('block_size')::integer;
     pool text[] COLLATE "C";
 BEGIN
