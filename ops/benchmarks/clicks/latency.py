@@ -34,8 +34,9 @@ TRENDING = {
     "item_rates of an hour": "SELECT count(*) FROM streamer.item_rates('1 hour')",
 }
 RECOMMEND = "SELECT * FROM streamer.recommend(%(user)s)"
-BRUTE_FORCE = """SELECT * FROM streamer.recommend(
-    %(user)s, 10, ARRAY(SELECT item_id FROM streamer.item_probabilities))"""
+BRUTE_FORCE = """SELECT * FROM streamer.rank_items(%(user)s, ARRAY(
+    SELECT item_id FROM streamer_data.item_counts
+    EXCEPT SELECT unnest(item_ids) FROM streamer_data.likes WHERE user_id = %(user)s)) LIMIT 10"""
 BULK = "SELECT sum(streamer.score(user_id, item_id)) FROM pairs"
 VIEW = "SELECT sum(score) FROM pairs JOIN streamer.scores USING (user_id, item_id)"
 # The same sums, written by hand on the private tables.
@@ -61,15 +62,15 @@ def timed(cursor, statement, parameters=None):
     return time.perf_counter() - began, rows
 
 
-def round_trips(cursor, statements, pairs, calls):
+def round_trips(cursor, statements, pairs, calls, typical=median):
     """Medians, from runs that take turns, so that a busy moment falls on all alike."""
     statements = {"select 1": "SELECT 1"} | statements
     times = {name: [] for name in statements}
     for _ in range(20):
         for name, statement in statements.items():
             times[name] += [timed(cursor, statement, random.choice(pairs))[0] for _ in range(calls)]
-    base = median(times.pop("select 1"))
-    ratios = (f"{name} {median(each) / base:.2f}x" for name, each in times.items())
+    base = typical(times.pop("select 1"))
+    ratios = (f"{name} {typical(each) / base:.2f}x" for name, each in times.items())
     return f"select 1 {base * 1e6:.0f} us, {', '.join(ratios)}"
 
 

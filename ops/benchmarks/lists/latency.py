@@ -7,6 +7,7 @@ The shop is synthetic. Each user keeps to one of 400 categories, which lie under
 import random
 import sys
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from ops.benchmarks.databases import scratch_database
 from tests.support.products import add
 
 CATEGORIES = 400
+LOWER_QUARTILE = partial(np.quantile, q=0.25)
 RECOMMEND = {
     "plain": "%(user)s",
     "new user": "'nobody'",
@@ -90,14 +92,14 @@ def time_calls(url, cursor, items):
         calls = {
             name: f"SELECT * FROM streamer.recommend({each})" for name, each in RECOMMEND.items()
         }
-        print(f"recommend by {order}: {round_trips(cursor, calls, cases, 8)}")
+        print(f"recommend by {order}: {round_trips(cursor, calls, cases, 8, LOWER_QUARTILE)}")
         among = "SELECT * FROM streamer.recommend(%s, 10, %s)"
         seconds = min(timed(cursor, among, (case["user"], many))[0] for case in cases[:5])
         print(f"  among 90,000: {seconds * 1000:.0f} ms")
     calls = {
         name: f"SELECT * FROM streamer.similar_items({each})" for name, each in SIMILAR.items()
     }
-    print(f"similar_items: {round_trips(cursor, calls, cases, 8)}", flush=True)
+    print(f"similar_items: {round_trips(cursor, calls, cases, 8, LOWER_QUARTILE)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 -- shortlists: `depth` items for each ten asked for.
 
 -- What passes of `others` and then of a shortlist, up to its depth. NULL if there is no such list.
-CREATE OR REPLACE FUNCTION streamer_data.shortlisted(
+CREATE OR REPLACE FUNCTION streamer_data.shortlist_head(
     fit_id integer, cohort integer, k bigint, f streamer_data.item_filters, others text[]
 ) RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
@@ -34,14 +34,14 @@ BEGIN
     END IF;
     SELECT w.segment INTO cohort FROM streamer_data.user_weights w
     WHERE w.fit_id = m.weights AND w.user_id = $1 COLLATE "C";
-    head := CASE WHEN m.is_live THEN streamer_data.shortlisted(m.fit, 0, k, f, others)
-                 WHEN cohort IS NULL THEN streamer_data.shortlisted(0, 0, k, f, others)
-                 ELSE streamer_data.shortlisted(m.fit, cohort, k, f, others) END;
+    head := CASE WHEN m.is_live THEN streamer_data.shortlist_head(m.fit, 0, k, f, others)
+                 WHEN cohort IS NULL THEN streamer_data.shortlist_head(0, 0, k, f, others)
+                 ELSE streamer_data.shortlist_head(m.fit, cohort, k, f, others) END;
     IF head IS NULL OR cohort IS NULL THEN
         RETURN head;
     END IF;
-    RETURN head || CASE WHEN m.is_live THEN streamer_data.shortlisted(m.weights, cohort, k, f, '{}')
-                        ELSE streamer_data.shortlisted(m.fit, 0, k, f, '{}') END;
+    RETURN head || CASE WHEN m.is_live THEN streamer_data.shortlist_head(m.weights, cohort, k, f, '{}')
+                        ELSE streamer_data.shortlist_head(m.fit, 0, k, f, '{}') END;
 END $$;
 
 CREATE OR REPLACE FUNCTION streamer_data.by_clicks(
