@@ -30,8 +30,6 @@ CALLS = {
 }
 TRENDING = {
     "trending": "SELECT * FROM streamer.trending()",
-    "trending of a day": "SELECT * FROM streamer.trending('1 day')",
-    "item_rates of an hour": "SELECT count(*) FROM streamer.item_rates('1 hour')",
 }
 RECOMMEND = "SELECT * FROM streamer.recommend(%(user)s)"
 BRUTE_FORCE = """SELECT * FROM streamer.rank_items(%(user)s, ARRAY(
@@ -123,7 +121,10 @@ def trending(url, cursor):
         end=datetime.now(UTC),
     )
     fill(url, log)
-    print(f"100,000 items: {round_trips(cursor, TRENDING, [{}], 1)}")
+    print(f"100,000 items: {round_trips(cursor, TRENDING, [{}], 5)}")
+    for call in ("trending('1 day')", "item_rates('1 hour')"):
+        seconds = min(timed(cursor, f"SELECT count(*) FROM streamer.{call}")[0] for _ in range(3))
+        print(f"  {call}: {seconds * 1000:.0f} ms")
 
 
 def recommendations(url, cursor, items):
