@@ -34,6 +34,10 @@ FROM (
            unnest(%(decayed)s::text[])::float8[]
 ) AS given (id, events, positives, decayed)
 WHERE c.item_id = given.id COLLATE "C";
+SELECT streamer_data.reheat(ARRAY(
+    SELECT id FROM unnest(%(item_id)s::text[], %(positives)s::bigint[]) AS given (id, positives)
+    WHERE positives <> 0
+));
 
 -- name: replace_withheld
 -- A user who has been forgotten since has no counts, and so gets no rows.

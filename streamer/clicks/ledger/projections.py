@@ -58,7 +58,7 @@ def apply_to(
     if needs == "context":
         rows = rows.filter(pl.col("context").is_not_null())
     elif needs == "repeats":
-        rows = _repeats(rows) if sign > 0 else rows.unique("user_id")
+        rows = _repeats(rows) if sign > 0 else _of_heavy_users(connection, rows)
     for sums in user_sums(connection, rows) if needs == "recent" else _sums(rows, key, clock):
         columns = {**_NO_COLUMNS, **sums}
         SQL.apply(connection, projection=name, sign=sign, clock=clock.value, **columns)
@@ -88,6 +88,11 @@ def _some_users(rows: pl.DataFrame) -> pl.DataFrame:
     return latest_times(rows.gather_every(step, (len(rows) - 1) % step)).cast(
         {"user_id": pl.String}
     )
+
+
+def _of_heavy_users(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
+    users = pl.Series(SQL.heavy_users(connection).scalars().all(), dtype=pl.String)
+    return rows.filter(pl.col("user_id").cast(pl.String).is_in(users.implode()))
 
 
 def _repeats(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,9 @@
 -- name: projections
 SELECT name, key, needs FROM streamer_data.projections;
 
+-- name: heavy_users
+SELECT DISTINCT user_id FROM streamer_data.withheld_rows;
+
 -- name: apply
 SELECT streamer_data.apply_to(
     %(projection)s,

@@ -26,7 +26,7 @@ from scipy.special import expit
 from streamer.arrays import Flags, Floats, Integers, Matrix
 from streamer.clicks.models import stream
 from streamer.clicks.models.combination import Combination, combine, log_loss
-from streamer.clicks.models.constants import HALF_LIVES_S
+from streamer.clicks.models.constants import FREE_POSITIVES, HALF_LIVES_S
 from streamer.clicks.models.contexts import fit_effects
 from streamer.clicks.models.events import Counts, Events
 from streamer.clicks.models.factors import Factors
@@ -37,6 +37,7 @@ from streamer.clicks.models.weights import FitError, Hyperparameters, Weights
 _ONE_HOUR, _NINE_DAYS, _FOR_EVER = 1, 4, 6
 # In log loss. On a stream that has never changed, an hour is still ready for the day that it does.
 _HEAD_START = 5
+_MOST_LIFT = 6
 _STRENGTHS = (30, 100, 300, 1000)
 # The combination learns from about so many positives, and so many negatives.
 _SAMPLED = 100_000
@@ -96,8 +97,12 @@ class LiveFit:
         age = np.log2((counts[_FOR_EVER] + 0.01) / (counts[_NINE_DAYS] + 0.01)).clip(0)
         columns += [r[_TASTE], r[_BIAS], r[_CONTEXT], np.log1p(1000 * age)]
         odds = overall_odds = overall / (1 - overall)
+        # A positive or two may be one user's, and count only as far as the item was also skipped.
+        few = r[stream.POSITIVES + _FOR_EVER]
+        backed = _MOST_LIFT * odds * r[stream.SKIPS + _FOR_EVER].clip(0) / few.clip(1)
+        trust = np.where(few > FREE_POSITIVES + 0.5, 1, backed.clip(max=1))
         for step, z in enumerate((_FOR_EVER, self.slow, self.fast)):
-            skips, positives = r[stream.SKIPS + z].clip(0), r[stream.POSITIVES + z].clip(0)
+            skips, positives = r[stream.SKIPS + z].clip(0), r[stream.POSITIVES + z].clip(0) * trust
             strength = self.strength if step else strengths.item
             odds = (positives * (1 + odds) + strength * odds) / (skips * (1 + odds) + strength)
             columns.append(np.log(odds / overall_odds))

@@ -94,9 +94,10 @@ $$;
 
 -- Heat orders the items that are new or rising, for an index. It grows by 2 whenever the surprise
 -- in the last hour's positives doubles, and by 2 with each hour, so an earlier rise sinks by itself.
+-- An item that is no surprise has none.
 CREATE OR REPLACE FUNCTION streamer_data.heat(surprise double precision, clock_us bigint)
 RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN floor(2 * (ln(surprise) / ln(2::float8) + clock_us / 3.6e9::float8));
+RETURN CASE WHEN surprise >= 0.7 THEN floor(2 * (ln(surprise) / ln(2::float8) + clock_us / 3.6e9::float8)) END;
 
 -- How far `positives` is above what was expected, in standard deviations.
 CREATE OR REPLACE FUNCTION streamer_data.surprise(
@@ -116,6 +117,19 @@ CREATE OR REPLACE FUNCTION streamer_data.hourly_surprise(
     positives double precision[], steady_ratio double precision
 ) RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN streamer_data.surprise(positives[2], (positives[4] - positives[2]) * steady_ratio);
+
+-- For items whose decayed counts have been corrected.
+CREATE OR REPLACE FUNCTION streamer_data.reheat(item_ids text[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    steady double precision := streamer_data.steady_ratio(
+        (SELECT clock_us FROM streamer_data.totals) - (SELECT min(start_us) FROM streamer_data.item_buckets)
+    );
+BEGIN
+    UPDATE streamer_data.item_counts
+    SET heat = streamer_data.heat(streamer_data.hourly_surprise(decayed_positives, steady), decayed_us)
+    WHERE item_id = ANY (item_ids);
+END $$;
 
 CREATE OR REPLACE FUNCTION streamer_data.hottest_items(k integer)
 RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE SET enable_seqscan = off AS $$

@@ -1,4 +1,4 @@
--- Each user's last 128 rows, the oldest first, in `user_counts.recent`. An entry is 8 bytes: 24 bits
+-- Each user's last 128 rows by time, the oldest first, in `user_counts.recent`. An entry is 8 bytes: 24 bits
 -- of the item's hash, 38 of the time in seconds, one for an event and one for a positive. A row with
 -- no time has second 0. For a large batch, ledger/recent_items.py makes the entries.
 
@@ -41,6 +41,25 @@ RETURN substr(entries, length(entries) - 8 * 128 + 1);
 CREATE OR REPLACE FUNCTION streamer_data.entry_time_us(entry bytea)
 RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (('x' || encode(substr(entry, 4, 5), 'hex'))::bit(40)::bigint >> 2) * 1000000;
+
+CREATE OR REPLACE FUNCTION streamer_data.in_time_order(entries bytea)
+RETURNS bytea LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN (
+        SELECT string_agg(
+            substr(entries, place, 8), ''
+            ORDER BY substr(entries, place + 3, 4), get_byte(entries, place + 6) >> 2, place
+        )
+        FROM generate_series(1, length(entries), 8) place
+    );
+END $$;
+
+-- Sorting is slow, so it is done only where the new entries begin about a minute or more too early.
+CREATE OR REPLACE FUNCTION streamer_data.with_entries(recent bytea, more bytea)
+RETURNS bytea LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN substr(more, 4, 4) >= substr(recent, length(recent) - 4, 4)
+            THEN substr(recent || more, length(recent) + length(more) - 8 * 128 + 1)
+            ELSE streamer_data.last_entries(streamer_data.in_time_order(recent || more)) END;
 
 CREATE OR REPLACE FUNCTION streamer_data.item_key(item_id text)
 RETURNS bytea LANGUAGE sql IMMUTABLE PARALLEL SAFE

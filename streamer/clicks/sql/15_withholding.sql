@@ -33,6 +33,7 @@ BEGIN
             decayed_us = greatest(decayed_us, clock_us)
         WHERE item_id = s.item_id COLLATE "C";
     END LOOP;
+    PERFORM streamer_data.reheat(r.item_id);
     UPDATE streamer_data.totals
     SET withheld_events = withheld_events + sign * (SELECT sum(n) FROM unnest(r.events) n),
         withheld_positives = withheld_positives + sign * (SELECT sum(n) FROM unnest(r.positives) n);
@@ -45,82 +46,78 @@ CREATE OR REPLACE FUNCTION streamer_data.apply_to_withheld_rows(
 ) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     users integer := cardinality(clock.users);
-    pair record;
-    known boolean;
     withheld streamer_data.ledger_columns;
 BEGIN
     IF sign < 0 THEN
         WITH gone AS (
-            DELETE FROM streamer_data.withheld_rows WHERE user_id = ANY (r.user_id) RETURNING *
+            DELETE FROM streamer_data.withheld_rows w
+            USING (SELECT DISTINCT unnest(r.user_id), unnest(r.item_id)) AS pairs (user_id, item_id)
+            WHERE w.item_id = pairs.item_id COLLATE "C" AND w.user_id = pairs.user_id COLLATE "C"
+            RETURNING w.*
         )
         SELECT NULL, array_agg(item_id), array_agg(events), array_agg(positives), array_agg(time_us),
                array_agg(context), array_agg(timed)
         INTO withheld FROM gone;
     ELSIF users > 3 THEN
-        FOR pair IN
+        WITH pairs AS (
             SELECT sums.*, greatest(events, repeats[1]) AS all_events,
                    greatest(positives, repeats[2]) AS all_positives,
                    greatest(fresh_events, repeats[3]) AS all_fresh_events,
                    greatest(fresh_positives, repeats[4]) AS all_fresh_positives
             FROM (
-                SELECT user_id, item_id, array_agg(place) AS places, max(context) AS context,
-                       sum(events) AS events, sum(positives) AS positives,
-                       sum(events * fresh) AS fresh_events, sum(positives * fresh) AS fresh_positives
+                SELECT user_id, item_id, sum(events) AS events, sum(positives) AS positives,
+                       sum(events * fresh) AS fresh_events, sum(positives * fresh) AS fresh_positives,
+                       array_agg(time_us) AS times_us, array_agg(timed) AS timed,
+                       array_agg(context) AS contexts, array_agg(events) AS each_events,
+                       array_agg(positives) AS each_positives
                 FROM (
                     SELECT unnest(r.user_id) COLLATE "C", unnest(r.item_id) COLLATE "C",
                            unnest(r.events), unnest(r.positives), unnest(r.context),
-                           generate_subscripts(r.events, 1),
-                           streamer_data.left_after(clock.time_us - unnest(r.time_us), 3600)
-                               * unnest(r.timed)::integer
-                ) AS given (user_id, item_id, events, positives, context, place, fresh)
+                           unnest(r.time_us), unnest(r.timed)
+                ) AS given (user_id, item_id, events, positives, context, time_us, timed), LATERAL (
+                    SELECT streamer_data.left_after(clock.time_us - time_us, 3600) * timed::integer
+                ) AS decay (fresh)
                 GROUP BY 1, 2
             ) AS sums, LATERAL (
                 SELECT streamer_data.repeats(recent, item_id, clock.time_us)
                 FROM streamer_data.user_counts WHERE user_id = sums.user_id LIMIT 1
             ) AS recent (repeats)
             WHERE greatest(events, repeats[1]) > 10 OR greatest(positives, repeats[2]) > 2
-        LOOP
-            known := EXISTS (
-                SELECT FROM streamer_data.withheld_rows
-                WHERE item_id = pair.item_id AND user_id = pair.user_id
-            );
-            CONTINUE WHEN NOT known AND NOT (
-                SELECT streamer_data.too_many(pair.all_events, events, 10, users)
-                    OR streamer_data.too_many(pair.all_positives, positives, 2, users)
+            OFFSET 0
+        ), added AS (
+            INSERT INTO streamer_data.withheld_rows
+                (user_id, item_id, time_us, timed, context, events, positives)
+            SELECT p.user_id, p.item_id, parts.* FROM pairs p
+            LEFT JOIN LATERAL (
+                SELECT true FROM streamer_data.withheld_rows
+                WHERE item_id = p.item_id AND user_id = p.user_id LIMIT 1
+            ) AS earlier (known) ON true, LATERAL (
+                SELECT * FROM unnest(times_us, timed, contexts, each_events, each_positives)
+                -- The pair's earlier rows go too: some as if just now, and the rest as long ago.
+                UNION ALL
+                SELECT times_us[1], is_fresh, contexts[1],
+                       CASE WHEN is_fresh THEN lately.events ELSE all_events - p.events - lately.events END,
+                       CASE WHEN is_fresh THEN lately.positives
+                            ELSE all_positives - p.positives - lately.positives END
+                FROM unnest('{t,f}'::boolean[]) AS is_fresh, (
+                    SELECT round(all_fresh_events - fresh_events), round(all_fresh_positives - fresh_positives)
+                ) AS lately (events, positives)
+                WHERE known IS NULL
+            ) AS parts (time_us, timed, context, events, positives)
+            WHERE (parts.events <> 0 OR parts.positives <> 0) AND (known OR (
+                SELECT streamer_data.too_many(all_events, c.events, 10, users)
+                    OR streamer_data.too_many(all_positives, c.positives, 2, users)
                     OR streamer_data.too_many(
-                        pair.all_fresh_events, decayed_skips[2] + decayed_positives[2], 10, users
+                        all_fresh_events, decayed_skips[2] + decayed_positives[2], 10, users
                     )
-                    OR streamer_data.too_many(pair.all_fresh_positives, decayed_positives[2], 2, users)
-                FROM streamer_data.model_item_counts WHERE item_id = pair.item_id
-            );
-            WITH earlier AS (
-                SELECT pair.all_events - pair.events AS events,
-                       pair.all_positives - pair.positives AS positives,
-                       round(pair.all_fresh_events - pair.fresh_events) AS fresh_events,
-                       round(pair.all_fresh_positives - pair.fresh_positives) AS fresh_positives
-                WHERE NOT known
-            ), added AS (
-                INSERT INTO streamer_data.withheld_rows
-                    (user_id, item_id, time_us, timed, context, events, positives)
-                SELECT pair.user_id, pair.item_id, * FROM (
-                    SELECT r.time_us[n], r.timed[n], r.context[n], r.events[n], r.positives[n]
-                    FROM unnest(pair.places) n
-                    -- The pair's earlier rows go too: some as if just now, and the rest as long ago.
-                    UNION ALL
-                    SELECT r.time_us[pair.places[1]], true, pair.context, fresh_events, fresh_positives
-                    FROM earlier
-                    UNION ALL
-                    SELECT r.time_us[pair.places[1]], false, pair.context, events - fresh_events,
-                           positives - fresh_positives
-                    FROM earlier
-                ) AS parts (time_us, timed, context, events, positives)
-                WHERE events <> 0 OR positives <> 0 RETURNING *
-            )
-            SELECT NULL, withheld.item_id || array_agg(item_id), withheld.events || array_agg(events),
-                   withheld.positives || array_agg(positives), withheld.time_us || array_agg(time_us),
-                   withheld.context || array_agg(context), withheld.timed || array_agg(timed)
-            INTO withheld FROM added;
-        END LOOP;
+                    OR streamer_data.too_many(all_fresh_positives, decayed_positives[2], 2, users)
+                FROM streamer_data.model_item_counts c WHERE c.item_id = p.item_id
+            ))
+            RETURNING *
+        )
+        SELECT NULL, array_agg(item_id), array_agg(events), array_agg(positives), array_agg(time_us),
+               array_agg(context), array_agg(timed)
+        INTO withheld FROM added;
     END IF;
     IF withheld.item_id IS NOT NULL THEN
         PERFORM streamer_data.withhold(withheld, sign, clock.time_us);

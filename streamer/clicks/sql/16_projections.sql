@@ -31,7 +31,7 @@ BEGIN
     WHERE events + positives > 0
     ON CONFLICT (user_id) DO UPDATE
     SET events = c.events + excluded.events, positives = c.positives + excluded.positives,
-        recent = CASE WHEN sign > 0 THEN streamer_data.last_entries(c.recent || excluded.recent)
+        recent = CASE WHEN sign > 0 THEN streamer_data.with_entries(c.recent, excluded.recent)
                       ELSE '' END;
     IF sign < 0 THEN
         DELETE FROM streamer_data.user_counts
@@ -66,8 +66,7 @@ BEGIN
         (decayed_skips, decayed_positives, heat) = (
             SELECT skips, sums, CASE
                 WHEN excluded.positives = 0 THEN c.heat
-                WHEN streamer_data.hourly_surprise(sums, steady) > 0.7
-                THEN streamer_data.heat(streamer_data.hourly_surprise(sums, steady), clock.time_us)
+                ELSE streamer_data.heat(streamer_data.hourly_surprise(sums, steady), clock.time_us)
             END
             FROM (
                 SELECT streamer_data.decayed_sum(c.decayed_skips, decay, excluded.decayed_skips),

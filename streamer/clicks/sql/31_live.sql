@@ -32,6 +32,7 @@ DECLARE
     decay double precision;
     s double precision;
     p double precision;
+    trust double precision := 1;
     total double precision := 0;
 BEGIN
     IF repeats IS NOT NULL THEN
@@ -53,11 +54,14 @@ BEGIN
                 / (greatest(skips[5] + positives[5], 0) * streamer_data.left_after(age_us, 777600) + 0.01)
             )));
         END IF;
+        IF positives[7] < 2.5 THEN
+            trust := least(6 * odds * greatest(skips[7], 0) / greatest(positives[7], 1), 1);
+        END IF;
         -- For all time, at the slow half-life, and at the fast one.
         FOR n IN 10 .. 16 BY 3 LOOP
             decay := streamer_data.left_after(age_us, (streamer_data.half_lives_s())[z]);
             s := greatest(skips[z] * decay, 0);
-            p := greatest(positives[z] * decay, 0);
+            p := greatest(positives[z] * decay, 0) * trust;
             odds := (p * (1 + odds) + strength * odds) / (s * (1 + odds) + strength);
             x[greatest(n, 12)] := ln(odds / overall_odds);
             IF n = 10 THEN

@@ -67,10 +67,10 @@ BEGIN
             WHERE e.positives <> 0 GROUP BY 1
         ) AS sums (id, now, before)
         WHERE now > 0;
-    ELSIF from_us <= clock_us + 86400000000 THEN
+    ELSE
         -- For the present of a busy stream, only the hottest items are looked at.
         IF k <= 100 AND category IS NULL AND length_us BETWEEN 1800000000 AND 6900000000
-            AND until_us >= clock_us - 300000000
+            AND clock_us BETWEEN from_us AND until_us + 300000000
             AND EXISTS (SELECT FROM streamer_data.bucket_positives OFFSET 5000)
         THEN
             ids := streamer_data.hottest_items(4 * k + 20);

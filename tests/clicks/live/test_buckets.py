@@ -120,6 +120,18 @@ def test_on_a_busy_stream_the_hottest_items_hold_the_best(feed, sql):
     best = sql(TRENDING, "1 hour", None, END)[:5]
     assert sql(TRENDING, "1 hour", 5, END) == best
     assert [item for item, *_ in best] == [f"riser{n}" for n in range(4, -1, -1)]
+    # One user's floods do not crowd them out, and a longer period sees an earlier rise.
+    feed.write([click("bot", f"spam{n % 60}", time=END - 1) for n in range(1800)])
+    assert sql(TRENDING, "1 hour", 5, END) == best
+    feed.write([click(f"u{n}", "burst", time=END - 150 * MINUTE) for n in range(40)])
+    assert sql(TRENDING, "3 hours", 1, END) == sql(TRENDING, "3 hours", None, END)[:1]
+
+
+def test_trending_needs_no_clock(feed, sql):
+    feed.write(scattered(300, END - HOUR, END) + [click(f"v{n}", "hit") for n in range(4)])
+    assert sql("SELECT item_id, positives FROM streamer.trending(until => now() + '1 s')") == [
+        ("hit", 4)
+    ]
 
 
 def test_trending_knows_categories_and_what_is_on_offer(database, feed, sql):

@@ -6,8 +6,10 @@ import pytest
 from streamer.clicks.evaluation.protocols import compare
 from streamer.clicks.models.events import Events
 from streamer.clicks.models.registry import select_models
+from streamer.features import WRITERS
+from streamer.pipeline.retraction import retract_sources
 from tests.clicks.planted import LONG_AGO_SECONDS, events_of, in_order, records
-from tests.support.counts import click, totals
+from tests.support.counts import Feed, click, totals
 
 ITEMS = [f"i{n}" for n in range(60)] + ["obscure"]
 END = LONG_AGO_SECONDS + 8000
@@ -105,3 +107,12 @@ def test_one_user_cannot_move_the_auc(protocol, size):
         for each in (events, Events.joined([events, bot]))
     )
     assert after == pytest.approx(before, abs=0.01)
+
+
+def test_taking_back_another_source_of_theirs_releases_nothing(database, feed, sql):
+    feed.write(records(ordinary()) + ATTACKS["at once"]("obscure")[0])
+    other = Feed(database, "other")
+    other.write([click("bot", "i1", time=END)])
+    with database.transaction() as connection:
+        retract_sources(connection, WRITERS, [other.id])
+    assert sql(HEAVY) == [("bot", 30, 30)]

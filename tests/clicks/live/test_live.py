@@ -185,3 +185,23 @@ def test_the_auc_within_a_slate_is_that_of_scikit_learn(site, cycle, one):
             events[item], positives[item] = events.get(item, 0) + 1, positives.get(item, 0) + label
     found = one("SELECT slate_auc FROM streamer.evaluations WHERE model = 'item_rate'")
     assert found == pytest.approx(np.mean(aucs))
+
+
+def test_a_backfill_does_not_displace_recent_items(feed, one):
+    feed.write([click("me", "seen", False, time=LONG_AGO_SECONDS)])
+    feed.write([click("me", f"old{n}", time=LONG_AGO_SECONDS - 999 - n) for n in range(130)])
+    shown = """
+        SELECT array_agg(id) FROM unnest('{seen,old0,old126,old127}'::text[]) id, streamer_data.user_counts
+        WHERE streamer_data.was_shown(recent, id, 0)"""
+    assert one(shown) == ["seen", "old0", "old126"]
+
+
+def test_two_clicks_that_nobody_else_has_seen_prove_nothing(site, cycle, one):
+    site.write(flat(visits(900)))
+    cycle()
+    site.write([click("bot", "spam", time=LONG_AGO_SECONDS + 36_000)] * 2)
+    unseen = one("SELECT streamer.score('u1', 'unseen')")
+    assert (one(SERVING), one("SELECT streamer.score('u1', 'spam')")) == (
+        "live",
+        pytest.approx(unseen, rel=0.02),
+    )
