@@ -37,7 +37,7 @@ from streamer.clicks.models.weights import FitError, Hyperparameters, Weights
 _ONE_HOUR, _NINE_DAYS, _FOR_EVER = 1, 4, 6
 # In log loss. On a stream that has never changed, an hour is still ready for the day that it does.
 _HEAD_START = 5
-_MOST_LIFT = 6
+_MOST_LIFT = 20
 _STRENGTHS = (30, 100, 300, 1000)
 # The combination learns from about so many positives, and so many negatives.
 _SAMPLED = 100_000

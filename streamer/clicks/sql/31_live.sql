@@ -55,7 +55,7 @@ BEGIN
             )));
         END IF;
         IF positives[7] < 2.5 THEN
-            trust := least(6 * odds * greatest(skips[7], 0) / greatest(positives[7], 1), 1);
+            trust := least(20 * odds * greatest(skips[7], 0) / greatest(positives[7], 1), 1);
         END IF;
         -- For all time, at the slow half-life, and at the fast one.
         FOR n IN 10 .. 16 BY 3 LOOP
