@@ -64,6 +64,7 @@ def go(page, section):
 def readings(page, chart):
     """The tooltip at each of a chart's points, as the arrow keys give them."""
     plot, tip = page.locator(f"#{chart}-chart .plot"), page.locator(f"#{chart}-chart .tip")
+    expect(plot.locator("canvas")).to_be_visible()
     plot.press("Home")
     texts = []
     while [text := tip.text_content()] != texts[-1:]:

@@ -165,6 +165,7 @@ def test_a_history_of_days_is_thinned_and_reads_in_local_time(serve, sql, visit)
     page.evaluate(WATCH_CANVAS)
     go(page, "Click models")
     expect(page.locator("#auc-chart")).to_contain_text("201 evenly spaced cycles")
+    expect(page.locator("#auc-chart canvas")).to_be_visible()
     for end, key in (("min", "Home"), ("max", "End")):
         [(day, time)] = sql(
             f"SELECT to_char(at, 'FMDD'), to_char(at, 'YYYY, HH24:MI:SS') FROM (SELECT"
