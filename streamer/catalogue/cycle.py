@@ -42,14 +42,14 @@ def run_cycle(database: Database, settings: Settings) -> None:
             log.info("No new products, so the classifier stays as it is.")
             return
         sample = read_sample(connection, state)
-        more_samples = suspects.more_samples(connection, state, sample)
+        other = suspects.next_sample(connection, state, sample)
 
     alpha = state.fixed_alpha or TEXTBOOK_ALPHA
     tuned = fit(sample, state.fixed_alpha, alpha) if state.tunable else None
     refused = _refusal(tuned, alpha, held_back) if tuned else None
     tuned = None if refused else tuned
     run = replace(_evaluate(sample, state, tuned, alpha), held_back=refused)
-    checked = suspects.check(tuned, more_samples) if tuned else []
+    checked = suspects.check(tuned, other) if tuned else []
 
     with database.transaction() as connection:
         now = classifier.read_state(connection, lock=True)

@@ -17,7 +17,7 @@ SQL = Statements(__file__)
 MOST_PRODUCTS = 64_000
 _MOST_TEXT_BYTES = 8 << 20
 # Products times categories.
-_MOST_SCORES = 128_000_000
+_MOST_SCORES = 64_000_000
 _PAGE_COUNTS = 4_000_000
 _CATEGORIES = {
     "category": pl.String,

@@ -14,8 +14,6 @@ from streamer.database.statements import Statements
 
 SQL = Statements(__file__)
 
-# How many samples of a large catalogue one cycle checks, besides the one that it tunes on.
-_MORE_SAMPLES = 3
 _HASHES = 1 << 31
 
 
@@ -27,22 +25,24 @@ class Checked(NamedTuple):
     rows: pl.DataFrame
 
 
-def more_samples(
+def next_sample(
     connection: Connection, state: ClassifierState, first: Sample
-) -> list[tuple[int, Sample]]:
-    """What `first` leaves out, from where the last cycle stopped, each with its start."""
-    samples: list[tuple[int, Sample]] = []
-    if state.tunable and 0 < len(first.labels) < state.products:
-        start = max(SQL.next_hash(connection).scalar_one(), _end(first))
-        while start < _HASHES and len(samples) < _MORE_SAMPLES:
-            samples.append((start, read_sample(connection, state, start)))
-            start = _end(samples[-1][1])
-    return samples
+) -> tuple[int, Sample] | None:
+    """Part of what `first` leaves out, from where the last cycle stopped, with its start."""
+    if not (state.tunable and 0 < len(first.labels) < state.products):
+        return None
+    start = max(SQL.next_hash(connection).scalar_one(), _end(first))
+    return start, read_sample(connection, state, start)
 
 
-def check(model: TunedModel, more: list[tuple[int, Sample]]) -> list[Checked]:
-    own = Checked(0, _end(model.sample) if more else _HASHES, model.suspects())
-    return [own, *(Checked(start, _end(sample), model.suspects(sample)) for start, sample in more)]
+def check(model: TunedModel, other: tuple[int, Sample] | None) -> list[Checked]:
+    if other is None:
+        return [Checked(0, _HASHES, model.suspects())]
+    start, sample = other
+    return [
+        Checked(0, _end(model.sample), model.suspects()),
+        Checked(start, _end(sample), model.suspects(sample)),
+    ]
 
 
 def store(connection: Connection, checked: list[Checked]) -> None:

@@ -113,7 +113,7 @@ def _write_words(connection: Connection, words: pl.DataFrame, changes: pl.DataFr
     new = rows.join(places, on="number", how="anti", maintain_order="left")
     new = new.with_columns(word=words["word"].gather(new["number"]))
     copy_in(connection, "streamer_data.words", new.drop("number"))
-    known = places.join(rows, on="number", how="left").drop("number").sort("place")
+    known = places.join(rows, on="number", how="left").drop("number")
     gone = known.filter(pl.col("products").is_null())["place"]
     SQL.replace_words(connection, gone=array(gone), **arrays(known.drop_nulls()))
     return new.height - len(gone)

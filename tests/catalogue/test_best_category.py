@@ -135,7 +135,7 @@ def test_misfiled_products_are_suspect_until_they_are_mended(database, sql):
 def test_cycles_go_through_a_catalogue_that_is_larger_than_their_samples(
     database, sql, monkeypatch
 ):
-    monkeypatch.setattr(sample, "MOST_PRODUCTS", 250)
+    monkeypatch.setattr(sample, "MOST_PRODUCTS", 520)
     fill(database)
     run_cycle(database, Settings())
     first = PLANTED & suspects(sql).keys()

@@ -13,7 +13,7 @@ from streamer.catalogue.model.metrics import calibration_error
 from streamer.cli.output import print_table
 from streamer.config.settings import Settings
 
-DATA = ["instacart", "pricerunner", "chinese"]
+DATA = ["instacart", "bigbasket", "flipkart", "pricerunner", "chinese"]
 RIVALS = ["multinomial_nb", "linear_svm", "fasttext"]
 
 
@@ -54,7 +54,7 @@ def main():
     parser.add_argument("folder", type=Path, help="holds the data files")
     parser.add_argument("--data", nargs="+", choices=DATA, default=DATA)
     parser.add_argument("--rivals", nargs="*", choices=RIVALS, default=RIVALS)
-    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--splits", type=int, default=1)
     arguments = parser.parse_args()
     for name in arguments.data:
         products = getattr(catalogues, name)(arguments.folder)

@@ -18,10 +18,11 @@ from streamer.config.settings import Settings
 from tests.support.postgres import query
 
 _REPEATS = 3
-# Each with how many titles it is asked about.
+_TITLES = 1_000
 _QUERIES = {
-    "SELECT 1": ("SELECT 1 -- %s", 2_000),
-    "classify": ("SELECT * FROM streamer.classify(%s)", 2_000),
+    "SELECT 1": "SELECT 1 -- %s",
+    "classify": "SELECT * FROM streamer.classify(%s)",
+    "best_category": "SELECT * FROM streamer.best_category(%s)",
 }
 
 
@@ -41,18 +42,18 @@ def time_queries(url, database, titles, label):
     run_cycle(database, Settings())
     label += f" (the worker's cycle took {time.perf_counter() - began:.1f} s)"
     query(url, "VACUUM ANALYZE")
-    medians = {}
+    seconds = {name: [] for name in _QUERIES}
     with closing(psycopg2.connect(url)) as connection:
         connection.autocommit = True
         cursor = connection.cursor()
-        for name, (statement, count) in _QUERIES.items():
-            seconds = []
-            for title in titles[:count]:
+        # They take turns, so that a busy machine slows all alike.
+        for title in titles[:_TITLES]:
+            for name, statement in _QUERIES.items():
                 began = time.perf_counter()
                 cursor.execute(statement, (title,))
                 cursor.fetchall()
-                seconds.append(time.perf_counter() - began)
-            medians[name] = statistics.median(seconds)
+                seconds[name].append(time.perf_counter() - began)
+    medians = {name: statistics.median(times) for name, times in seconds.items()}
     rows = [
         (name, round(s * 1e3, 3), round(s / medians["SELECT 1"], 1)) for name, s in medians.items()
     ]

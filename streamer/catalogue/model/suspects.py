@@ -26,14 +26,16 @@ def suspects(sample: Sample, finalists: Finalists, shares: Floats, chances: Floa
     weak_share = np.mean((support > _WEAK[0]) & (support < _WEAK[1]))
     is_suspect = support < min(_LIMIT_TIMES_WEAK_SHARE / (weak_share + 1e-9), _HIGHEST_LIMIT)
     best = np.argsort(-shares, axis=1, kind="stable")[:, :_SUGGESTIONS]
-    names = sample.categories["category"].to_numpy()
-    ranked = names[np.take_along_axis(finalists.categories, best, axis=1)]
+    ranked = pl.DataFrame(np.take_along_axis(finalists.categories, best, axis=1), orient="row")
+    names = pl.lit(sample.categories["category"])
     return (
         sample.products[finalists.rows]
         .with_columns(
+            ranked.select(
+                suggestions=pl.concat_list(map(names.gather, ranked.columns))
+            ).to_series(),
             is_suspect=is_suspect,
             probability=chances,
-            suggestions=pl.Series(ranked.tolist(), dtype=pl.List(pl.String)),
         )
         # One category that fits is enough: a second one may well be `Offers of the week`.
         .filter(pl.col("is_suspect").all().over("id"), pl.col("decided_by") == "feed")
