@@ -11,9 +11,19 @@ DECLARE
 BEGIN
     SELECT s.depth, s.item_ids INTO depth, item_ids
     FROM streamer_data.shortlists s WHERE s.fit_id = $1 AND s.segment = $2;
-    RETURN CASE WHEN found THEN streamer_data.passing_items(
-        others || item_ids, depth * ((k + 9) / 10) + cardinality(others), f
-    ) END;
+    IF NOT found THEN
+        RETURN NULL;
+    END IF;
+    item_ids := others || item_ids;
+    IF cardinality(f.among) <= 1000 THEN
+        -- Most of the list fails this test, which is quicker alone than with the other filters.
+        item_ids := ARRAY(
+            SELECT id FROM (SELECT unnest(item_ids)) AS listed (id)
+            WHERE (id IN (SELECT unnest(f.among))) IS TRUE
+        );
+        f.among := NULL;
+    END IF;
+    RETURN streamer_data.passing_items(item_ids, depth * ((k + 9) / 10) + cardinality(others), f);
 END $$;
 
 -- The items that pass and are worth scoring for a user's best `k`, `others` among them. NULL if there
@@ -78,7 +88,7 @@ BEGIN
             candidates := candidates || streamer_data.hottest_items(5);
         END IF;
     ELSIF (cardinality(f.among) <= 1000) IS NOT TRUE THEN
-        others := streamer_data.hottest_items(20) || f.among[:100];
+        others := streamer_data.hottest_items(10) || f.among[:100];
         candidates := streamer_data.click_candidates(user_id, k, f, model, others);
         IF cardinality(candidates) >= 2 * k + cardinality(others) THEN
             RETURN streamer_data.by_clicks(user_id, candidates, model, k);

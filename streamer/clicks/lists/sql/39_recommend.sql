@@ -85,7 +85,12 @@ BEGIN
         );
     END IF;
     IF added <> '{}' AND list_model IS NULL THEN
-        list := streamer_data.by_clicks(user_id, list.item_ids || added, click_model, NULL);
+        SELECT array_agg(id), array_agg(chance) INTO list FROM (
+            SELECT unnest(list.item_ids), unnest(list.scores)
+            UNION ALL SELECT c.item_id, c.score
+            FROM streamer_data.click_scores(user_id, added, NULL, click_model) c
+            ORDER BY 2 DESC, 1
+        ) AS merged (id, chance);
     ELSIF added <> '{}' THEN
         list.item_ids := list.item_ids || added;
         list.scores := list.scores || array_fill(0::double precision, ARRAY[cardinality(added)]);
