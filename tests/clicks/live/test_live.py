@@ -191,7 +191,8 @@ def test_a_backfill_does_not_displace_recent_items(feed, one):
     feed.write([click("me", "seen", False, time=LONG_AGO_SECONDS)])
     feed.write([click("me", f"old{n}", time=LONG_AGO_SECONDS - 999 - n) for n in range(130)])
     shown = """
-        SELECT array_agg(id) FROM unnest('{seen,old0,old126,old127}'::text[]) id, streamer_data.user_counts
+        SELECT array_agg(id)
+        FROM unnest('{seen,old0,old126,old127}'::text[]) id, streamer_data.user_counts
         WHERE streamer_data.was_shown(recent, id, 0)"""
     assert one(shown) == ["seen", "old0", "old126"]
 
