@@ -83,7 +83,7 @@ def read_sample(connection: Connection, state: ClassifierState, start: int = 0) 
 
 
 def _cues(stems: pl.DataFrame, heads: pl.DataFrame) -> pl.DataFrame:
-    """Each `text` with each of its distinct cues as `word`, as in sql/22_reading.sql."""
+    """Each `text` with each of its distinct cues as `word`, as in sql/21_reading.sql."""
     word, spelling = pl.col("word"), pl.col("spelling")
     return pl.concat(
         [

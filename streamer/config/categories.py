@@ -17,7 +17,7 @@ class CategorySettings(BaseModel):
     )
     category_model: Literal["tuned", "textbook"] | None = Field(
         None,
-        description="`tuned` lets the worker fit alpha, word weights and a temperature. `textbook`"
+        description="`tuned` lets the worker fit a ranking on top of the counts. `textbook`"
         " is plain multinomial naive Bayes. Unset: keep the stored choice, at first `tuned`.",
     )
     category_alpha: Annotated[float, Field(ge=1e-10, le=1e6)] | Literal["auto"] | None = Field(

@@ -54,6 +54,7 @@ def suspects(sql):
 
 
 @pytest.mark.parametrize("tuned", [False, True])
+@pytest.mark.system
 def test_it_backs_off_abstains_and_keeps_its_promise(database, sql, tuned):
     fill(database)
     if tuned:
@@ -132,6 +133,7 @@ def test_misfiled_products_are_suspect_until_they_are_mended(database, sql):
     assert suspects(sql) == {}
 
 
+@pytest.mark.system
 def test_cycles_go_through_a_catalogue_that_is_larger_than_their_samples(
     database, sql, monkeypatch
 ):
@@ -142,3 +144,8 @@ def test_cycles_go_through_a_catalogue_that_is_larger_than_their_samples(
     apply(database, change("p1", offset=9999))
     run_cycle(database, Settings())
     assert 5 < len(first) < 17 <= len(PLANTED & suspects(sql).keys())
+    # The third finds no product left, and starts over.
+    apply(database, change("p2", offset=9999))
+    run_cycle(database, Settings())
+    assert len(PLANTED & suspects(sql).keys()) >= 17
+    assert sql("SELECT next_checked_hash FROM streamer_data.classifier") == [(0,)]

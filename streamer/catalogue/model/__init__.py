@@ -1,1 +1,1 @@
-"""Naive Bayes, its tuning and its evaluation: arrays in, arrays out. No I/O."""
+"""The classifier, its tuning and its evaluation: arrays in, arrays out. No I/O."""

@@ -1,6 +1,6 @@
 """Held-out titles with their counts, and what the textbook model makes of them.
 
-The formulas are in sql/21_word_counts.sql and sql/22_classify.sql.
+The formulas are in sql/21_word_counts.sql and sql/23_classify.sql.
 """
 
 from dataclasses import dataclass

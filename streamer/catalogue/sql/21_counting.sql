@@ -2,7 +2,7 @@
 -- which are made in SQL. The caller holds the classifier's lock. The functions' settings keep their
 -- cost from following the size of a table.
 
--- The lowest, because `classify` keeps an array as long as the highest.
+-- The lowest, because the textbook `classify` keeps an array as long as the highest.
 CREATE OR REPLACE FUNCTION streamer_data.free_category_ids(wanted bigint)
 RETURNS integer[] LANGUAGE sql STABLE
 RETURN ARRAY(
