@@ -78,7 +78,7 @@ def _fit_and_publish(
     choice, holds, fitted = select_and_refit(
         comparison, events, strengths, serving.model, serving.pinned, serving.holds
     )
-    if examples.changes and events.label.all():
+    if examples.changes and item_counts.events.sum() <= item_counts.positives.sum():
         reason = "The events have no negatives, so there is no click chance to estimate."
         choice = choice._replace(reason=reason)
     effects = fit_effects(events, history.contexts)

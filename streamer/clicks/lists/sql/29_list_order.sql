@@ -17,12 +17,12 @@ SELECT model AS list_model, pinned AS list_pinned,
        format('`recommend` orders by %s', coalesce('`' || model || '`', 'the chance of a click'))
        || CASE
            WHEN pinned IN ('clicks', model) THEN ', which is pinned.'
-           WHEN winner IS NULL
-               THEN format(', until the worker has fitted %s to some likes.', coalesce('`' || pinned || '`', 'lists'))
+           WHEN winner IS NULL THEN format(
+               ', until the worker has fitted %s to some likes.', coalesce('`' || pinned || '`', 'lists'))
            WHEN pinned IS NOT NULL
                THEN format(', since `%s` is pinned but held back. %s', pinned, held_back ->> pinned)
-           WHEN users_choose
-               THEN format(', since users choose their items: %s. %s', users_choose_reason, winner_reason)
+           WHEN users_choose THEN format(
+               ', since users choose their items: %s. %s', users_choose_reason, winner_reason)
            ELSE format(', since the site chooses what is shown: %s.', users_choose_reason)
        END AS list_reason,
        fitted_at AS lists_fitted_at

@@ -81,7 +81,8 @@ DECLARE
 BEGIN
     IF f.category IS NOT NULL AND f.among IS NULL AND list_fit_id IS NOT NULL THEN
         -- The category's popular items stand for it, which spares a look-up of each candidate.
-        loose.among := coalesce((streamer_data.common_list(list_fit_id, 'recent', f.category)).item_ids, '{}');
+        loose.among := (streamer_data.common_list(list_fit_id, 'recent', f.category)).item_ids;
+        loose.among := coalesce(loose.among, '{}');
         loose.category := NULL;
         candidates := streamer_data.click_candidates(user_id, k, loose, model, loose.among[:k]);
         IF candidates IS NOT NULL THEN

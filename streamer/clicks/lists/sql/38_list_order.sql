@@ -37,7 +37,8 @@ BEGIN
     IF own.item_ids IS NOT NULL THEN
         IF unfitted > 0 THEN
             own := streamer_data.following(
-                fit_id, score_row, seeds[:unfitted], weights[:unfitted], false, own, 3.0 / (1 + unfitted)
+                fit_id, score_row, seeds[:unfitted], weights[:unfitted], false,
+                own, 3.0 / (1 + unfitted)
             );
         END IF;
         list := streamer_data.filled(list, own, k, f);

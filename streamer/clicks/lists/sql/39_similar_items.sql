@@ -15,7 +15,7 @@ BEGIN
     END IF;
     neighbours := streamer_data.following(fit_id, 1, ARRAY[item_id], NULL, false, NULL, NULL);
     list := streamer_data.filled(list, neighbours, wanted, f);
-    IF cardinality(list.item_ids) < wanted AND neighbours.item_ids IS NOT NULL AND f.category IS NULL THEN
+    IF cardinality(list.item_ids) BETWEEN 1 AND wanted - 1 AND f.category IS NULL THEN
         list := streamer_data.filled(list, streamer_data.following(
             fit_id, 1, neighbours.item_ids[:5], NULL, false, NULL, NULL
         ), wanted, f);
@@ -27,7 +27,8 @@ BEGIN
         -- An item that is neither a product nor has neighbours is like nothing.
         SELECT coalesce(f.category, c.category) INTO category
         FROM streamer_data.catalogue c WHERE c.id = item_id COLLATE "C";
-        f.category := CASE WHEN found THEN category WHEN neighbours.item_ids IS NOT NULL THEN f.category END;
+        f.category := CASE WHEN found THEN category
+                           WHEN neighbours.item_ids IS NOT NULL THEN f.category END;
         IF f.category IS NOT NULL THEN
             list := streamer_data.filled_by_popularity(list, fit_id, 'popular', wanted, f);
         END IF;
@@ -40,7 +41,8 @@ CREATE OR REPLACE FUNCTION streamer.similar_items(
     item_id text, k integer DEFAULT 10, category text DEFAULT NULL
 ) RETURNS TABLE (item_id text, score double precision) LANGUAGE sql STABLE PARALLEL SAFE ROWS 10
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-    SELECT unnest(s.item_ids) COLLATE "default", unnest(s.scores) FROM streamer_data.similar($1, $2, $3) s
+    SELECT unnest(s.item_ids) COLLATE "default", unnest(s.scores)
+    FROM streamer_data.similar($1, $2, $3) s
 $$;
 
 COMMENT ON FUNCTION streamer.similar_items IS
