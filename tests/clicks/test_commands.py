@@ -56,4 +56,4 @@ def test_a_pin_holds_until_it_is_lifted(feed, pin, cycle, sql):
     assert sql(SERVING) == [("smoothed", "smoothed")]
     pin("auto")
     cycle()
-    assert sql(SERVING) in ([("plsa", None)], [("factors", None)])
+    assert sql(SERVING) == [("live", None)]

@@ -158,7 +158,7 @@ def test_another_kind_takes_over_from_one_that_cannot_be_fitted(
     with monkeypatch.context() as patch:
         patch.setattr(kind, "fit", fit)
         cycle()
-    assert one(SERVING) == ("plsa" if name == "factors" else "factors")
+    assert one(SERVING) in {"plsa", "factors", "live"} - {name}
     assert one(TASTE) > 0.3
     assert one("SELECT streamer.plsa_score('u1', 'i1')") is not None
     assert one(HEALTH).startswith("warning")

@@ -36,18 +36,26 @@ def select_and_refit(
     baseline = comparison.servable[BASELINE].metrics
     holds: dict[str, Hold] = {}
     fits: dict[str, Weights | LiveFit] = {}
+    # The models whose refit is not the one that was evaluated: it failed, or went wrong.
+    unsound: dict[str, Hold] = {}
     for name, trial in comparison.servable.items():
         if name == BASELINE:
             continue
-        hold: Hold | None = _NO_EVENTS
-        if len(events):
-            hold = _verdict(trial, baseline, earlier_holds.get(name))
-            try:
-                fits[name], later_hold = _refit(trial, events, strengths, comparison.test, baseline)
-                hold = hold or later_hold
-            except FitError as error:
-                hold = Hold("error", str(error))
-        if hold:
+        if not len(events):
+            holds[name] = _NO_EVENTS
+            continue
+        hold = _verdict(trial, baseline, earlier_holds.get(name))
+        try:
+            fits[name], later_hold = _refit(trial, events, strengths, comparison.test, baseline)
+        except FitError as error:
+            hold = later_hold = Hold("error", str(error))
+        fit, adviser = fits.get(name), trial.spec.consults
+        if isinstance(fit, LiveFit) and fit.uses_opinion and adviser in unsound:
+            cause, reason = unsound[adviser]
+            later_hold = Hold(cause, f"It consults {adviser}, which is held back. {reason}")
+        if later_hold:
+            unsound[name] = later_hold
+        if hold := hold or later_hold:
             holds[name] = hold
     return Selection(choose(comparison, incumbent, pinned, holds), holds, fits)
 
