@@ -76,7 +76,7 @@ CREATE TABLE streamer_data.context_effects (
     PRIMARY KEY (field, value)
 );
 
--- The fit of `live`. streamer/clicks/models/live.py explains each field.
+-- The fit of `live`. streamer/clicks/models/live_fit.py explains each field.
 CREATE TYPE streamer_data.live_fit AS (
     slow integer,
     fast integer,

@@ -16,7 +16,7 @@ from streamer.clicks.fits import CycleResult, Fit, drop_superseded, publish
 from streamer.clicks.models import shortlists
 from streamer.clicks.models.contexts import fit_effects
 from streamer.clicks.models.events import Counts, Events
-from streamer.clicks.models.live import LiveFit, for_new_user
+from streamer.clicks.models.live_fit import LiveFit, for_new_user
 from streamer.clicks.models.rates import Strengths, fit_strengths
 from streamer.clicks.models.registry import select_models, worker_models
 from streamer.clicks.models.stream import Replay

@@ -21,13 +21,16 @@ SET withheld_events = withheld_events + given.events,
     withheld_positives = withheld_positives + given.positives,
     decayed_us = greatest(decayed_us, %(clock_us)s),
     (decayed_skips, decayed_positives) = (
-        SELECT streamer_data.decayed_sum(skips, since, streamer_data.decayed_sum(decayed_skips, until, zeros)),
-               streamer_data.decayed_sum(sums, since, streamer_data.decayed_sum(decayed_positives, until, zeros))
+        -- Whichever is the older, the stored counts or the correction, decays to the other's time.
+        SELECT streamer_data.decayed_sum(decayed[:7], since, skips),
+               streamer_data.decayed_sum(decayed[8:], since, sums)
         FROM (
-            SELECT decayed[:7], decayed[8:], streamer_data.decay(decayed_us - %(clock_us)s),
-                   streamer_data.decay(%(clock_us)s - decayed_us), '{0,0,0,0,0,0,0}'::float8[]
+            SELECT streamer_data.decay(decayed_us - %(clock_us)s),
+                   streamer_data.decayed_sum(decayed_skips, until, '{0,0,0,0,0,0,0}'),
+                   streamer_data.decayed_sum(decayed_positives, until, '{0,0,0,0,0,0,0}')
+            FROM (SELECT streamer_data.decay(%(clock_us)s - decayed_us) OFFSET 0) AS d (until)
             OFFSET 0
-        ) AS parts (skips, sums, since, until, zeros)
+        ) AS parts (since, skips, sums)
     )
 FROM (
     SELECT unnest(%(item_id)s::text[]), unnest(%(events)s::bigint[]), unnest(%(positives)s::bigint[]),

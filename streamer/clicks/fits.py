@@ -14,7 +14,7 @@ from streamer.clicks.evaluation.protocols import Comparison
 from streamer.clicks.examples import Examples
 from streamer.clicks.models.contexts import Effects
 from streamer.clicks.models.events import Counts
-from streamer.clicks.models.live import LiveFit, bases
+from streamer.clicks.models.live_fit import LiveFit, bases
 from streamer.clicks.models.rates import Strengths
 from streamer.clicks.models.registry import find_model
 from streamer.clicks.models.shortlists import Shortlist

@@ -11,7 +11,7 @@ from tests.support.commands import STREAMER, environment, eventually
 from tests.support.postgres import query
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 def block(language):

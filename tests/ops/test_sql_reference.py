@@ -10,7 +10,8 @@ def test_everything_public_has_a_comment_and_the_page_is_current(database):
 
 
 @pytest.mark.parametrize(
-    "target", ["VIEW streamer.totals", "COLUMN streamer.totals.events", "FUNCTION streamer.score"]
+    "target",
+    ["VIEW streamer.totals", "COLUMN streamer.totals.events", "FUNCTION streamer.spm_score"],
 )
 def test_a_missing_comment_is_named(database, sql, target):
     sql(f"COMMENT ON {target} IS NULL")

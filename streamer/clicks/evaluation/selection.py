@@ -10,7 +10,8 @@ from streamer.clicks.evaluation.metrics import Metrics, measure
 from streamer.clicks.evaluation.protocols import Comparison
 from streamer.clicks.evaluation.trials import Trial
 from streamer.clicks.models.events import Events
-from streamer.clicks.models.live import Live, LiveFit
+from streamer.clicks.models.live import Live
+from streamer.clicks.models.live_fit import LiveFit
 from streamer.clicks.models.rates import Strengths
 from streamer.clicks.models.registry import BASELINE
 from streamer.clicks.models.weights import FitError, ServableModel, Weights

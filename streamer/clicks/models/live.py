@@ -1,22 +1,7 @@
-"""`live`: the counts as of the last commit, combined at query time.
-
-The log-odds start from the item's odds for all time, shrunk to the overall odds. Its odds at a slow
-half-life are shrunk to those, and at a fast one to the slow. The user's lift and the context's
-effect are added. A fitted combination then corrects that from these features:
-
-- the user's lift, their number of events, whether they are active now, and how long they were away;
-- how often the item is among their recent items, ever and lately, and whether they liked it;
-- the opinion of `factors`: the match of tastes, and how far its biases differ from what `smoothed`
-  said when it was fitted;
-- the context's effect;
-- the age of the item's events and its lift for all time, and at each half-life its lift, positives
-  and events.
-
-../sql/31_live.sql computes the same.
-"""
+"""Fits `live` and scores held-out events with it, by replaying the stream. See live_fit.py."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,31 +11,24 @@ from scipy.special import expit
 from streamer.arrays import Flags, Floats, Integers, Matrix
 from streamer.clicks.models import stream
 from streamer.clicks.models.combination import Combination, combine, log_loss
-from streamer.clicks.models.constants import FREE_POSITIVES, HALF_LIVES_S
+from streamer.clicks.models.constants import HALF_LIVES_S
 from streamer.clicks.models.contexts import fit_effects
-from streamer.clicks.models.events import Counts, Events
+from streamer.clicks.models.events import Events
 from streamer.clicks.models.factors import Factors
 from streamer.clicks.models.history import NO_TIME, History
-from streamer.clicks.models.rates import Shrunk, Strengths, clip_probability, lift
+from streamer.clicks.models.live_fit import FOR_EVER, LiveFit, opinion_of
+from streamer.clicks.models.rates import Strengths
 from streamer.clicks.models.weights import FitError, Hyperparameters, Weights
 
-_ONE_HOUR, _NINE_DAYS, _FOR_EVER = 1, 4, 6
+_ONE_HOUR = 1
 # In log loss. On a stream that has never changed, an hour is still ready for the day that it does.
 _HEAD_START = 5
-_MOST_LIFT = 20
 _STRENGTHS = (30, 100, 300, 1000)
 # The combination learns from about so many positives, and so many negatives.
 _SAMPLED = 100_000
 # `factors` is fitted to these shares of the training events, to give opinions on those that follow.
 _OPINION_CUTS = (0.25, 0.5, 0.75, 1)
 _READ_AT_ONCE = 250_000
-# The columns that follow those of a reading.
-_TASTE, _BIAS, _CONTEXT = -3, -2, -1
-_OPINION_FEATURES = (7, 8)
-_ZEROS, _NO_PLACES = np.zeros(18), np.empty(0, np.int64)
-_NO_CORRECTION = Combination(
-    0, _NO_PLACES, _ZEROS, _ZEROS, _ZEROS, _NO_PLACES, _NO_PLACES, _ZEROS[:0]
-)
 
 
 class StreamFold(NamedTuple):
@@ -64,51 +42,6 @@ class StreamFold(NamedTuple):
     test_numbers: Integers
     # False for a random split, whose test never counts and whose order means nothing.
     in_time: bool
-
-
-@dataclass(frozen=True)
-class LiveFit:
-    # Places among the half-lives.
-    slow: int
-    fast: int
-    # How many events' worth the odds at one half-life count for at the next.
-    strength: float
-    combination: Combination = _NO_CORRECTION
-
-    @property
-    def uses_opinion(self) -> bool:
-        return bool(np.isin(_OPINION_FEATURES, self.combination.used).any())
-
-    def log_odds(self, readings: Matrix, strengths: Strengths) -> Floats:
-        features, offset = self.features(readings, strengths)
-        return offset + self.combination(features)
-
-    def features(self, readings: Matrix, strengths: Strengths) -> tuple[Floats, Floats]:
-        """The features, and the log-odds that they correct."""
-        r = readings.T.astype(float)
-        overall = clip_probability(r[stream.OVERALL])
-        user = Counts(r[stream.USER_EVENTS], r[stream.USER_POSITIVES])
-        user_lift = np.log(lift(user, strengths.user, overall))
-        away = r[stream.AWAY_MINUTES]
-        columns = [user_lift, np.log1p(user.events), 0.5 ** (away / 10), np.log1p(away)]
-        columns += [np.log1p(r[stream.SEEN]), np.log1p(r[stream.SEEN_LATELY]), r[stream.LIKED]]
-        # How much of an item's count has decayed tells how old its events are, in half-lives.
-        counts = (r[stream.SKIPS : stream.POSITIVES] + r[stream.POSITIVES : stream.OVERALL]).clip(0)
-        age = np.log2((counts[_FOR_EVER] + 0.01) / (counts[_NINE_DAYS] + 0.01)).clip(0)
-        columns += [r[_TASTE], r[_BIAS], r[_CONTEXT], np.log1p(1000 * age)]
-        odds = overall_odds = overall / (1 - overall)
-        # A positive or two may be one user's, and count only as far as the item was also skipped.
-        few = r[stream.POSITIVES + _FOR_EVER]
-        backed = _MOST_LIFT * odds * r[stream.SKIPS + _FOR_EVER].clip(0) / few.clip(1)
-        trust = np.where(few > FREE_POSITIVES + 0.5, 1, backed.clip(max=1))
-        for step, z in enumerate((_FOR_EVER, self.slow, self.fast)):
-            skips, positives = r[stream.SKIPS + z].clip(0), r[stream.POSITIVES + z].clip(0) * trust
-            strength = self.strength if step else strengths.item
-            odds = (positives * (1 + odds) + strength * odds) / (skips * (1 + odds) + strength)
-            columns.append(np.log(odds / overall_odds))
-            if step:
-                columns += [np.log1p(positives), np.log1p(positives + skips)]
-        return np.column_stack(columns), np.log(odds) + user_lift + r[_CONTEXT]
 
 
 class Live:
@@ -127,7 +60,7 @@ class Live:
         if self._replay is None:
             self._start(fold)
         fit = self.fit(strengths, fold.train, afresh=self._fit is None)
-        opinion = _opinion(factors, fold.train)
+        opinion = opinion_of(factors, fold.train)
         scores = np.empty(len(fold.test))
         for start in range(0, len(scores), _READ_AT_ONCE):
             part = slice(start, start + _READ_AT_ONCE)
@@ -143,7 +76,7 @@ class Live:
     ) -> LiveFit:
         """To the sample, with the labels of `known`. `afresh` chooses half-lives and products."""
         if not any(len(label) for _, label, _ in self._sample):
-            return LiveFit(_FOR_EVER, _FOR_EVER, max(_STRENGTHS))
+            return LiveFit(FOR_EVER, FOR_EVER, max(_STRENGTHS))
         numbers, label, readings = map(np.concatenate, zip(*self._sample, strict=True))
         label = label if known is None else known.label[numbers]
         # Sampling the classes at different rates moves all log-odds by the same amount.
@@ -177,7 +110,7 @@ class Live:
         fit = self._fit = replace(self._fit, combination=combined(self._fit, pairs, slice(None))[0])
         if not np.isfinite(fit.log_odds(readings[:1], strengths)).all():
             raise FitError("The fit diverged, giving weights that are not finite numbers.")
-        hours = {"slow_hours": fit.slow, "fast_hours": fit.fast} if fit.slow < _FOR_EVER else {}
+        hours = {"slow_hours": fit.slow, "fast_hours": fit.fast} if fit.slow < FOR_EVER else {}
         self.parameters = {name: round(HALF_LIVES_S[z] / 3600, 2) for name, z in hours.items()}
         return fit
 
@@ -191,8 +124,8 @@ class Live:
         self._replay = stream.Replay(
             history, np.exp(self._effects), None if fold.in_time else len(train)
         )
-        adjacent = [(z + 1, z) for z in range(_FOR_EVER - 1)]
-        self._half_lives = adjacent if fold.in_time else [(_FOR_EVER, _FOR_EVER)]
+        adjacent = [(z + 1, z) for z in range(FOR_EVER - 1)]
+        self._half_lives = adjacent if fold.in_time else [(FOR_EVER, FOR_EVER)]
         self._rates = np.minimum(_SAMPLED / np.bincount(train.label, minlength=2).clip(1), 1)
 
         factors = Factors()
@@ -204,9 +137,9 @@ class Live:
                 earlier = train[:start]
                 try:
                     factors.fit(earlier)
-                    opinion = _opinion(factors.weights(), earlier)
+                    opinion = opinion_of(factors.weights(), earlier)
                 except FitError:
-                    opinion = _opinion(None, earlier)
+                    opinion = opinion_of(None, earlier)
                 readings = self._read(fold, train[numbers], numbers, opinion)
                 self._sample.append((numbers, train.label[numbers], readings))
 
@@ -227,30 +160,3 @@ class Live:
             readings[:, stream.AWAY_MINUTES :] = 0
         context = self._effects[events.context] if len(self._effects) else np.zeros(len(events))
         return np.column_stack([readings, opinion(events), context]).astype(np.float32)
-
-
-def for_new_user(readings: Floats) -> Matrix:
-    """Items' readings, with no opinion and in the average context."""
-    return np.pad(readings, ((0, 0), (0, 3))).astype(np.float32)
-
-
-def bases(events: Events) -> tuple[Floats, Floats]:
-    """Each user's and each item's part in the log-odds of `smoothed`."""
-    user, item = Shrunk.of(events.user_counts), Shrunk.of(events.item_counts)
-    return user.log_lifts, item.log_lifts + item.overall_log_odds
-
-
-def _opinion(factors: Weights | None, train: Events) -> Callable[[Events], Floats]:
-    """For pairs, the columns of taste and bias. The first two weights of `factors` are biases."""
-    if factors is None:
-        return lambda pairs: np.zeros((len(pairs), 2))
-    user_base, item_base = bases(train)
-
-    def of(pairs: Events) -> Floats:
-        products = factors.user[pairs.user] * factors.item[pairs.item]
-        bias = products[:, :2].sum(axis=1) - user_base[pairs.user] - item_base[pairs.item]
-        columns: Floats = np.column_stack([products[:, 2:].sum(axis=1), bias])
-        columns[~train.knows(pairs)] = 0
-        return columns
-
-    return of

@@ -1,4 +1,4 @@
--- The score of `live`. models/live.py explains the features, and computes the same for the worker.
+-- The score of `live`. models/live_fit.py explains the features, and computes the same in Python.
 --
 -- A single score's time goes into preparing expressions, and a slate's into running statements. So
 -- both are few, and those that a call does not need are never reached.

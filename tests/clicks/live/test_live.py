@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from streamer.clicks import cycle as clicks
 from streamer.clicks.examples import read_examples
 from streamer.clicks.ledger import writing
-from streamer.clicks.models import live
+from streamer.clicks.models.live_fit import opinion_of
 from streamer.clicks.models.stream import Replay
 from tests.clicks.live.news import SLOT_EFFECTS, flat, visits
 from tests.clicks.planted import LONG_AGO_SECONDS, events_of, records, tastes
@@ -71,7 +71,7 @@ def test_sql_serves_what_the_worker_replays(site, cycle, sql, one, database, mon
     readings = Replay(timeline.history, np.exp(effects)).read(timeline.history_rows(numbers))
     items = [fitted.item_ids.index_of(event["item"]) for event in last]
     users = [fitted.user_ids.index_of(event["user"]) for event in last]
-    opinion = live._opinion(result.fits["factors"].model, fitted.timeline.events)(
+    opinion = opinion_of(result.fits["factors"].model, fitted.timeline.events)(
         events_of(users, [item or 0 for item in items], [0] * len(last))
     ) * np.array([[item is not None] for item in items])
     readings = np.column_stack([readings, opinion, effects[timeline.events.context[numbers]]])
