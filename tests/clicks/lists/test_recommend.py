@@ -75,6 +75,35 @@ def test_many_users_lift_a_new_item_at_once_and_one_user_never(fitted):
         fitted.cycle()
 
 
+def test_a_rising_item_takes_a_place_in_personal_and_filtered_lists(fitted):
+    add(fitted.database, [("hit", "hit", "Garden > A1")], 101)
+    before = fitted.items("recommend('u1')")
+    fitted.feed.write([click("bot", "spam", time=START + 10**6)] * 500)
+    assert fitted.items("recommend('u1')") == before
+    fitted.feed.write([click(f"fan{n}", "hit", time=START + 10**6) for n in range(30)])
+    assert fitted.items("recommend('u1')") == [*before[:9], "hit"]
+    for call in "NULL, category => 'Garden'", "'u1', explore => 0.1", "'u1', explore => 1":
+        found = fitted.items(f"recommend({call})")
+        assert (len(found), "hit" in found) == (10, True)
+    for call in "'fan1'", "'u1', category => 'Home'", "'u1', exclude => '{hit}'", "'u1', 1":
+        assert "hit" not in fitted.items(f"recommend({call})")
+
+
+@pytest.mark.parametrize("other_items", [0, 400])
+def test_one_user_lifts_no_item_by_a_large_weight_or_by_many_items(fitted, other_items):
+    end = START + 10**6
+    many = [event("bot", f"spam{n}", end + n) for n in range(other_items)]
+    bought = [event("bot", each, end + 999, "purchase") for each in ("a3-3", "spam")]
+    Feed(fitted.database, "heavy", weights={"view": 1, "purchase": 1000}).write(many + bought)
+    fitted.cycle()
+    for model in "popular", "recent", "blend":
+        found = fitted.items("recommend(NULL, model => %s)", model)
+        assert found[0] != "a3-3"
+        assert not any(each.startswith("spam") for each in found)
+    for call in "recommend(NULL, 2, recent => '{a3-3}')", "similar_items('a3-3', 3)":
+        assert not any(each.startswith("spam") for each in fitted.items(call))
+
+
 def test_ineligible_products_leave_and_return_at_once(either):
     first = either.items("recommend('u1')")
     gone, out, old = (
@@ -121,11 +150,11 @@ def test_skip_shown_leaves_out_what_was_shown_lately(either):
 def test_explore_gives_its_share_to_items_with_few_events(either):
     add(either.database, [(f"new{n}", "new", "Home > A2") for n in range(20)], 101)
     usual, seen = either.items("recommend('u1')"), Counter()
-    for _ in range(10):
+    for _ in range(40):
         found = either.items("recommend('u1', explore => 0.3)")
         assert (len(found), set(usual[:7]) <= set(found)) == (10, True)
         seen.update(each for each in found if each.startswith("new"))
-    assert seen.total() > 20
+    assert seen.total() > 70
     assert len(seen) > 8
 
 

@@ -21,7 +21,7 @@ _AT_ONCE = 5000
 _PLACES_FOR_ANY = 10
 # Similarity has no truth to be tuned on. It ignores time and direction. Pairs lean to popular items
 # and cosines to rare ones, so together they need no popularity.
-_SIMILAR = as_weights({"lone": -3, "near": 1.5, "fine": 4, "broad_ever": 2})
+_SIMILAR = as_weights({"lone": -5, "near": 1.5, "fine": 4, "broad_ever": 2})
 _LEAST_COSINE = 0.1
 
 

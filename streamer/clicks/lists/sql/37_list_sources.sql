@@ -92,6 +92,24 @@ BEGIN
     RETURN listed;
 END $$;
 
+-- The hottest item that passes, if its positives since the fit outweigh all that the fit saw of it
+-- lately. It takes five, which is more than one user can add.
+CREATE OR REPLACE FUNCTION streamer_data.risen_item(fit_id integer, f streamer_data.item_filters)
+RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    risen text[];
+BEGIN
+    SELECT array_agg(id) INTO risen FROM unnest(streamer_data.hottest_items(3) COLLATE "C") id
+    WHERE (SELECT c.positives FROM streamer_data.model_item_counts c WHERE c.item_id = id) >= coalesce((
+        SELECT l.positives + greatest(l.popularity[2], 5) FROM streamer_data.item_lists l
+        WHERE l.item_id = id AND l.fit_id = $1
+    ), 5);
+    IF risen IS NULL THEN
+        RETURN '{}';
+    END IF;
+    RETURN streamer_data.passing_items(risen, 1, f);
+END $$;
+
 -- These items by their score under `popular` or `recent`. Those that the fit does not know come last.
 CREATE OR REPLACE FUNCTION streamer_data.by_popularity(fit_id integer, model text, item_ids text[])
 RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE SET work_mem = '64MB' AS $$

@@ -68,18 +68,25 @@ BEGIN
         );
     END IF;
 
-    -- Uncertain items take the last places, and products with no events take those still open.
+    -- An item that has risen since the fit and uncertain items take the last places. Products with
+    -- no events take those still open.
+    f.barred := f.barred || list.item_ids;
+    IF list_model IS NOT NULL AND wanted >= 5 THEN
+        added := streamer_data.risen_item(s.fit_id, f);
+    END IF;
     IF explore > 0 THEN
-        f.barred := f.barred || list.item_ids;
-        added := streamer_data.uncertain_items(
+        f.barred := f.barred || added;
+        added := (added || streamer_data.uncertain_items(
             s.fit_id, floor(least(wanted, 1000) * explore + random())::bigint, f
-        );
+        ))[:wanted];
+    END IF;
+    IF added <> '{}' THEN
         list.item_ids := list.item_ids[:wanted - cardinality(added)];
         list.scores := list.scores[:wanted - cardinality(added)];
     END IF;
     wanted := wanted - coalesce(cardinality(list.item_ids), 0) - cardinality(added);
     IF wanted > 0 AND among IS NULL THEN
-        f.barred := f.barred || list.item_ids || added;
+        f.barred := f.barred || added;
         added := added || streamer_data.passing_items(
             streamer_data.any_products(f.category, streamer_data.enough_for(wanted, f)), wanted, f
         );
