@@ -93,15 +93,15 @@ def _evaluate(
     if len(sample.categories) < 2:
         return CategoryRun(state.changes, state.products, note="There is only one category.")
     fold = fold_of(sample, 0, sample.titles, held_out(sample, 0))
-    tested = len(fold.labels)
-    if tested in (0, state.products):
+    trained = int(fold.products.sum())
+    if not (len(fold.labels) and trained):
         note = "There are too few different titles to hold some out."
         return CategoryRun(state.changes, state.products, note=note)
     found = tuned.probabilities(fold, 0) if tuned else textbook_probabilities(fold, alpha)
     return CategoryRun(
         state.changes,
-        state.products - tested,
-        tested,
+        trained,
+        len(fold.labels),
         tuned.parameters.alpha if tuned else alpha,
         tuned.parameters.temperature if tuned else 1,
         measure(found, fold.labels, sample.categories["category"]),

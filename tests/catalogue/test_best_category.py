@@ -118,6 +118,25 @@ def test_a_small_leaf_borrows_the_words_of_its_parent(database, sql):
         assert next(c for (c,) in found if "Refills" in c) == f"{department} > Refills"
 
 
+@pytest.mark.parametrize(
+    "others",
+    [
+        lambda n, leaf: ["Sale"] * (n % 5 < 2),
+        lambda n, leaf: [f"Lists > Gifts > {n % 50}"] * (n % 5 < 2),
+        lambda n, leaf: ["All", leaf.split(" > ")[0]],
+    ],
+    ids=["large", "small", "above"],
+)
+def test_further_categories_do_not_make_every_title_unsure(database, sql, others):
+    rows = enumerate(products(600, 0))
+    add(database, [(id, title, (*others(n, leaf), leaf)) for n, (id, title, leaf) in rows])
+    run_cycle(database, Settings())
+    titles = [" ".join(words_of(leaf[:-4], 2) + words_of(leaf, 1)) for leaf in LEAVES]
+    found = [best(sql, title, 0.8) for title in titles]
+    assert sum(map(str.__eq__, LEAVES, map(str, found))) >= 18
+    assert suspects(sql) == {}
+
+
 def test_misfiled_products_are_suspect_until_they_are_mended(database, sql):
     truth = fill(database)
     run_cycle(database, Settings())

@@ -88,6 +88,7 @@ def fit(sample: Sample, fixed_alpha: float | None, textbook_alpha: float) -> Tun
         rivals[fold.rows] = vote(sample, fold)[0]
 
     def network(rows: Flags) -> Network:
+        rows = rows & sample.is_main
         return fit_network(sample.titles[rows], sample.labels[rows], rivals[rows], sample.paths)
 
     everything = np.ones(len(sample.labels), bool)
@@ -122,7 +123,7 @@ def _suspects(
 ) -> pl.DataFrame:
     parts, chances = [], []
     for number in range(FOLDS):
-        fold = fold_of(sample, number, sample.titles, sample.folds == number)
+        fold = fold_of(sample, number, sample.titles, sample.folds == number, every_label=True)
         if len(fold.rows) and fold.products.any():
             part = describe(sample, fold, network_of(number), with_labels=True)
             shares = Scores.of(part, parameters).shares()

@@ -12,6 +12,7 @@ from streamer.catalogue.model.naive_bayes import HeldOutTitles, TokenKinds
 
 # The first is the test. It is left out of the others' counts too, so tuning never sees it.
 FOLDS = 8
+_OFTEN_ALONE = 0.25
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,21 @@ class Sample:
         return self.hashes % FOLDS
 
     @cached_property
+    def is_main(self) -> Flags:
+        """Whether a row is its product's main category, which is the answer that tuning aims for.
+
+        Were `Sale` an answer too, no title could ever be sure. A category that often stands alone
+        comes first, then the deepest, then the smallest.
+        """
+        ids, labels = self.products["id"], self.labels
+        alone = np.bincount(labels, (ids.is_unique() | ids.is_null()).to_numpy())
+        is_tag = alone < _OFTEN_ALONE * np.bincount(labels)
+        depths, sizes = (self.paths >= 0).sum(axis=1), self.categories["products"].to_numpy()
+        order = np.lexsort((labels, sizes[labels], -depths[labels], is_tag[labels]))
+        ids = ids.gather(order)
+        return np.asarray((ids.is_first_distinct() | ids.is_null()).to_numpy()[np.argsort(order)])
+
+    @cached_property
     def kinds(self) -> TokenKinds:
         return TokenKinds.of(self.words)
 
@@ -63,8 +79,13 @@ class Sample:
         return table
 
 
-def fold_of(sample: Sample, number: int, cues: csr_array, left_out: Flags) -> HeldOutTitles:
-    """The `cues` of one fold's products, with the counts less the products that are `left_out`."""
+def fold_of(
+    sample: Sample, number: int, cues: csr_array, left_out: Flags, *, every_label: bool = False
+) -> HeldOutTitles:
+    """The `cues` of one fold's products, with the counts less the products that are `left_out`.
+
+    A product has one row, for its main category, unless `every_label` is to have one.
+    """
     labels, categories = sample.labels[left_out], len(sample.categories)
     membership = csr_array(
         (np.ones(len(labels), np.int32), (np.arange(len(labels)), labels)),
@@ -72,7 +93,7 @@ def fold_of(sample: Sample, number: int, cues: csr_array, left_out: Flags) -> He
     )
     added = csr_array(sample.tokens[left_out].T @ membership)
     remains = sample.word_products > added.sum(axis=1)
-    rows = np.flatnonzero(sample.folds == number)
+    rows = np.flatnonzero((sample.folds == number) & (sample.is_main | every_label))
     known = csr_array(cues[rows] * remains)
     known.eliminate_zeros()
     counts = csr_array((sample.counts - added) * (known.sum(axis=0) > 0)[:, None])
