@@ -15,7 +15,8 @@ SQL = Statements(__file__)
 # The tokens of a text take some forty times its size.
 _SLICE_BYTES = 4 << 20
 # As in the SQL functions spell_plus and title_keys.
-_PLUS = "([0-9a-zA-Z])[+＋]([^+＋0-9a-zA-Z]|$)"
+_MODEL_PLUS = "([a-zA-Z][0-9]{1,2}) ?[+＋⁺] *([0-9]|$)"
+_PLUS = "([0-9a-zA-Z])[+＋⁺]([^+＋0-9a-zA-Z]|$)"
 _NOT_A_KEY = r"[$]|^[^0-9]+ [^0-9]+$| [^0-9]{5}"
 
 
@@ -36,7 +37,8 @@ def clear_index(connection: Connection) -> None:
 
 
 def _index(connection: Connection, titles: pl.DataFrame, language: str) -> pl.Series:
-    spelled = titles["title"].str.replace_all(_PLUS, "$1 plus $2")
+    spelled = titles["title"].str.replace_all(_MODEL_PLUS, "$1 plus $2")
+    spelled = spelled.str.replace_all(_PLUS, "$1 plus $2")
     found = tokens.tokens(tokens.stems(connection, spelled, language))
     found = found.select("text", "word").filter(~pl.col("word").str.contains(_NOT_A_KEY))
     words = found.select(pl.col("word").unique())

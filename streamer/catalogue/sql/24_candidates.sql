@@ -10,11 +10,15 @@
 -- A key weighs ln(1 + all titles / titles that hold it) ^ 3 / (8 + its place in the query):
 -- rare keys say most, and titles start with the make and the model.
 
--- Tokens drop punctuation, and `S8+` is not `S8`.
+-- Tokens drop punctuation, and `S8+` is not `S8`. After a model's name the sign also counts as in
+-- `S8 +` and `S8+64GB`, while that of `4GB+64GB` or `D3 + K2` only joins two things.
 CREATE OR REPLACE FUNCTION streamer_data.spell_plus(title text)
 RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT regexp_replace(
-        title COLLATE "C", '([0-9a-zA-Z])[+＋]([^+＋0-9a-zA-Z]|$)', E'\\1 plus \\2', 'g'
+        regexp_replace(
+            title COLLATE "C", '([a-zA-Z][0-9]{1,2}) ?[+＋⁺] *([0-9]|$)', E'\\1 plus \\2', 'g'
+        ),
+        '([0-9a-zA-Z])[+＋⁺]([^+＋0-9a-zA-Z]|$)', E'\\1 plus \\2', 'g'
     )
 $$;
 

@@ -5,6 +5,7 @@ from streamer.catalogue.products import retract_products
 from tests.support.products import add, apply, change
 
 WORDS = ["red", "shoes", "S8+", "8", "plus", "A++", "64GB", "1400 washing", "红色", "Café+", "-"]
+WORDS += ["S9 +", "S8+64GB", "A8⁺", "4+64"]
 
 
 def test_keys_and_counts_equal_a_recount_after_any_changes(database, sql):
