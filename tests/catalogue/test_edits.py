@@ -64,6 +64,13 @@ def test_a_rename_keeps_the_tuning_and_moves_placed_offers(database, sql):
     assert decisions(sql, "offer") == [("Home > Kitchen > Kettles", "model")]
 
 
+def test_a_name_that_a_rename_made_too_long_stops_no_other_rename(database, sql):
+    feed = stocked(database)
+    sql("SELECT streamer.rename_category('Kitchen', 'Home and kitchen')")
+    feed.write([{"id": "long", "title": "wok", "category": "Kitchen > " + "x" * 500}])
+    assert sql("SELECT streamer.rename_category('Shoes', 'Boots')") == [(30,)]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

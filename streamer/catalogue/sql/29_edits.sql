@@ -154,7 +154,7 @@ BEGIN
           ON taken.name = streamer_data.moved(c.name, source, target, parting) AND taken.id <> c.id
     );
     PERFORM streamer_data.category_name(streamer_data.moved(name, source, target, parting))
-    FROM streamer_data.categories;
+    FROM streamer_data.categories WHERE streamer_data.is_under(name, source, parting);
     UPDATE streamer_data.categories SET name = streamer_data.moved(name, source, target, parting)
     WHERE streamer_data.is_under(name, source, parting) AND name <> ALL (merging);
 
