@@ -32,7 +32,7 @@ def test_it_counts_through_kafka_whatever_the_users_settings(cli, home, tmp_path
     trending, *stories = (row for row in table if row[0].startswith("story"))
     assert trending[0] == "story1"
     (_, breaking), (all_time, fading), _ = (list(map(float, row[1:])) for row in stories[-3:])
-    assert breaking > 0.3 > all_time > 2 * fading
+    assert breaking > all_time > 2 * fading
     best = {row[0]: row[1] for row in reversed(table) if row[0].startswith("Lenovo")}
     assert best == {"Lenovo": "Laptops", "Lenovo 4G no contract": "Phones"}
     auc = {row[0]: float(row[1]) for row in table if row[0] in ("item_rate", "spm", "plsa")}

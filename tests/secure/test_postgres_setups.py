@@ -52,7 +52,7 @@ UNION ALL SELECT name FROM pg_prepared_statements
 """
 QUESTIONS = """
 SELECT streamer.spm_score('u0', 'ad'), streamer.score('u0', 'ad'), streamer.plsa_score('u0', 'ad'),
-       (SELECT item_id FROM streamer.recommend('nobody')),
+       (SELECT item_id FROM streamer.recommend('nobody', 1)),
        (SELECT category FROM streamer.classify('red shoes', 1)),
        (SELECT product_id FROM streamer.candidates('red shoes', 1)),
        (SELECT count(*) FROM streamer.explain('red shoes')),
