@@ -78,6 +78,8 @@ class Database:
             creator=lambda: psycopg2.connect(dsn, connection_factory=_DriverConnection),
             isolation_level="AUTOCOMMIT",
             pool_timeout=_POOL_SECONDS,
+            # The connection that was used last has the warmest caches.
+            pool_use_lifo=True,
             hide_parameters=True,
             use_native_hstore=False,
         )

@@ -8,28 +8,29 @@ RETURN hashtext(item_id COLLATE "C")::bigint >> 8 << 40;
 
 -- These rows added up by user, with their entries.
 CREATE OR REPLACE FUNCTION streamer_data.user_sums(r streamer_data.ledger_columns)
-RETURNS streamer_data.ledger_columns LANGUAGE plpgsql STABLE AS $$
+RETURNS streamer_data.ledger_columns LANGUAGE plpgsql STABLE SET enable_hashagg = off AS $$
 BEGIN
     SELECT array_agg(id), array_agg(events), array_agg(positives), string_agg(entries, ''),
            array_agg(last_byte)
     INTO r.user_id, r.events, r.positives, r.recent, r.recent_ends
     FROM (
         SELECT id, sum(events)::bigint AS events, sum(positives)::bigint AS positives,
-               string_agg(entry, '' ORDER BY second, place) AS entries,
+               string_agg(int8send(
+                   streamer_data.item_bits(item_id)
+                   + 4 * second + 2 * (events > 0)::integer + (positives > 0)::integer
+               ), '') AS entries,
                (8 * sum(count(*)) OVER (ORDER BY id))::integer AS last_byte
         FROM (
-            SELECT unnest(r.user_id) COLLATE "C", unnest(r.item_id), unnest(r.events),
-                   unnest(r.positives), unnest(r.time_us), unnest(r.timed),
-                   generate_subscripts(r.user_id, 1)
-        ) AS given (id, item_id, events, positives, time_us, timed, place),
-        LATERAL (SELECT greatest(time_us / 1000000, 0) * timed::integer) AS t (second),
-        LATERAL (
-            SELECT int8send(
-                streamer_data.item_bits(item_id)
-                + 4 * second + 2 * (events > 0)::integer + (positives > 0)::integer
-            )
-        ) AS e (entry)
-        WHERE events + positives > 0 GROUP BY id
+            SELECT id, item_id, events, positives,
+                   greatest(time_us / 1000000, 0) * timed::integer AS second
+            FROM (
+                SELECT unnest(r.user_id) COLLATE "C", unnest(r.item_id), unnest(r.events),
+                       unnest(r.positives), unnest(r.time_us), unnest(r.timed),
+                       generate_subscripts(r.user_id, 1)
+            ) AS given (id, item_id, events, positives, time_us, timed, place)
+            WHERE events + positives > 0 ORDER BY id, second, place
+        ) AS in_order
+        GROUP BY id
     ) AS sums;
     RETURN r;
 END $$;

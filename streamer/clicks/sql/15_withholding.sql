@@ -46,6 +46,7 @@ CREATE OR REPLACE FUNCTION streamer_data.apply_to_withheld_rows(
 ) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     users integer := cardinality(clock.users);
+    suspects text[];
     withheld streamer_data.ledger_columns;
 BEGIN
     IF sign < 0 THEN
@@ -59,6 +60,19 @@ BEGIN
                array_agg(context), array_agg(timed)
         INTO withheld FROM gone;
     ELSIF users > 3 THEN
+        -- Most rows are a lone skip, which does little. Those are checked in every eighth commit.
+        suspects := ARRAY(
+            SELECT id FROM (
+                SELECT unnest(r.user_id) COLLATE "C", unnest(r.events), unnest(r.positives)
+            ) AS given (id, events, positives)
+            GROUP BY id
+            HAVING sum(positives) > 0 OR sum(events) > 2
+                OR (SELECT changes % 8 = 0 FROM streamer_data.totals)
+                OR (SELECT true FROM streamer_data.withheld_rows LIMIT 1)
+                    AND (SELECT true FROM streamer_data.withheld_rows WHERE user_id = given.id LIMIT 1)
+        );
+    END IF;
+    IF suspects <> '{}' THEN
         WITH pairs AS (
             SELECT sums.*, greatest(events, repeats[1]) AS all_events,
                    greatest(positives, repeats[2]) AS all_positives,
@@ -77,6 +91,7 @@ BEGIN
                 ) AS given (user_id, item_id, events, positives, context, time_us, timed), LATERAL (
                     SELECT streamer_data.left_after(clock.time_us - time_us, 3600) * timed::integer
                 ) AS decay (fresh)
+                WHERE (user_id IN (SELECT unnest(suspects))) IS TRUE
                 GROUP BY 1, 2
             ) AS sums, LATERAL (
                 SELECT streamer_data.repeats(recent, item_id, clock.time_us)

@@ -116,3 +116,10 @@ def test_taking_back_another_source_of_theirs_releases_nothing(database, feed, s
     with database.transaction() as connection:
         retract_sources(connection, WRITERS, [other.id])
     assert sql(HEAVY) == [("bot", 30, 30)]
+
+
+def test_skips_that_come_one_by_one_are_found_and_all_withheld(feed, sql):
+    feed.write(records(ordinary()))
+    for second in range(60):
+        feed.write([click("bot", "i59", False, time=END + second)])
+    assert sql("SELECT user_id, withheld_events FROM streamer.heavy_users") == [("bot", 60)]
