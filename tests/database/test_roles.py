@@ -50,7 +50,12 @@ def test_a_granted_role_reads_scores_and_nothing_more(cli, roles, urls):
     cli("grant", roles["reader"], database_url=urls["owner"])
 
     views = query(urls["owner"], "SELECT viewname FROM pg_views WHERE schemaname = 'streamer'")
-    reads = READS + [f"TABLE streamer.{name}" for (name,) in views if name != "rejected_events"]
+    whole = {name for (name,) in views} - {"rejected_events", "health"}
+    reads = READS + [f"TABLE streamer.{name}" for name in sorted(whole)]
+    # A message may say how long ago something happened.
+    reads.append(
+        "SELECT name, state, regexp_replace(message, '[0-9]+ seconds?', '') FROM streamer.health"
+    )
     # Look-alikes that come first on the caller's path change nothing.
     hostile = (
         "CREATE TEMP TABLE totals (); SET search_path = pg_temp; SET transaction_read_only = on;"

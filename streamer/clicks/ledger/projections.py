@@ -32,6 +32,9 @@ _CLOCK_ROWS = 5000
 _AGES_PER_DOUBLING = 8
 # Up to here, every positive is checked against its user's recent items.
 _CHECKED_POSITIVES = 5000
+# Within this share of what others add to an item in the batch, a user is left to the cycle.
+_FAIR_SHARE = 0.06
+_ITEM_BITS = (1 << 32) - 1
 
 
 class Projection(NamedTuple):
@@ -100,13 +103,18 @@ def _repeats(rows: pl.DataFrame) -> pl.DataFrame:
     user, item = (rows[side].to_physical().to_numpy() for side in ("user_id", "item_id"))
     pairs = user.astype(np.int64) << 32 | item
     positives = pairs[rows["positives"].to_numpy() > 0]
-    if len(positives) > _CHECKED_POSITIVES:
-        positives = _repeated(positives, FREE_POSITIVES)
-    suspects = pl.Series(np.concatenate([positives, _repeated(pairs, FREE_EVENTS)]))
+    free = FREE_POSITIVES if len(positives) > _CHECKED_POSITIVES else 0
+    suspects = pl.Series(
+        np.concatenate([_frequent(positives, free), _frequent(pairs, FREE_EVENTS)])
+    )
     return rows.filter(pl.Series(pairs).is_in(suspects.implode()) if len(suspects) else False)
 
 
-def _repeated(values: Integers, times: int) -> Integers:
-    """Those that occur more often than that."""
-    values = np.sort(values)
-    return np.unique(values[times:][values[times:] == values[:-times]])
+def _frequent(pairs: Integers, times: int) -> Integers:
+    """Those that occur more often than that, and have more than one user's share of their item."""
+    pairs = np.sort(pairs)
+    later = pairs[times:]
+    repeated = np.unique(later[later == pairs[: len(later)]])
+    own = np.searchsorted(pairs, repeated, "right") - np.searchsorted(pairs, repeated)
+    others = np.bincount(pairs & _ITEM_BITS)[repeated & _ITEM_BITS] - own
+    return repeated[own > _FAIR_SHARE * others]
