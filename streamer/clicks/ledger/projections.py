@@ -117,4 +117,4 @@ def _frequent(pairs: Integers, times: int) -> Integers:
     repeated = np.unique(later[later == pairs[: len(later)]])
     own = np.searchsorted(pairs, repeated, "right") - np.searchsorted(pairs, repeated)
     others = np.bincount(pairs & _ITEM_BITS)[repeated & _ITEM_BITS] - own
-    return repeated[own > _FAIR_SHARE * others]
+    return repeated.compress(own > _FAIR_SHARE * others)
