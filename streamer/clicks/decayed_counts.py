@@ -28,7 +28,7 @@ _ITEMS_AT_ONCE = 5000
 # A smaller difference is not worth a write.
 _TOLERANCE = 1e-3
 _DECAYED = [f"{name}_{z}" for name in ("skips", "positives") for z in range(len(HALF_LIVES_S))]
-_COUNTS = ["events", "positives", "withheld_events", "withheld_positives", "decayed_us"]
+_COUNTS = ["withheld_events", "withheld_positives", "decayed_us"]
 
 
 @dataclass(frozen=True)

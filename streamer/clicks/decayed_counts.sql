@@ -1,6 +1,6 @@
 -- name: items
 COPY (
-    SELECT events, positives, withheld_events, withheld_positives, decayed_us,
+    SELECT withheld_events, withheld_positives, decayed_us,
            s[1], s[2], s[3], s[4], s[5], s[6], s[7], p[1], p[2], p[3], p[4], p[5], p[6], p[7], item_id
     FROM streamer_data.item_counts, LATERAL (SELECT decayed_skips, decayed_positives) AS d (s, p)
 ) TO STDOUT CSV;

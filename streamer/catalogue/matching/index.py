@@ -6,7 +6,7 @@ sql/24_candidates.sql says what the keys are, and searches them.
 import polars as pl
 
 from streamer.catalogue import tokens
-from streamer.database.bulk import arrays
+from streamer.database.bulk import arrays, literal
 from streamer.database.connections import Connection
 from streamer.database.statements import Statements
 
@@ -57,7 +57,7 @@ def _index(connection: Connection, titles: pl.DataFrame, language: str) -> pl.Se
     )
     if unused := SQL.add(connection, **arrays(changes)).scalar_one():
         SQL.delete(connection, keys=unused)
-    literals = "{" + keys["key"].cast(pl.List(pl.String)).list.join(",") + "}"
+    literals = keys.select(literal(pl.col("key"))).to_series()
     return pl.repeat(None, titles.height, dtype=pl.String, eager=True).scatter(
         keys["text"], literals
     )

@@ -20,4 +20,4 @@ SELECT DISTINCT position FROM streamer_data.ledger_segments
 WHERE position BETWEEN %(first)s AND %(last)s ORDER BY 1;
 
 -- name: horizon
-SELECT min(position), (extract(epoch FROM now()) * 1000000)::bigint FROM streamer_data.ledger_rows;
+SELECT min(position), streamer_data.microseconds(now()) FROM streamer_data.ledger_rows;

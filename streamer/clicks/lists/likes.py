@@ -4,7 +4,7 @@ import polars as pl
 
 from streamer.clicks.ledger import storage
 from streamer.clicks.ledger.segments import SHARDS, categorical, unpack
-from streamer.database.bulk import SLICE_ROWS, copy_in, quoted
+from streamer.database.bulk import SLICE_ROWS, copy_in, literal, quoted
 from streamer.database.connections import Connection, Database
 from streamer.database.statements import Statements
 
@@ -34,16 +34,11 @@ def add_likes(connection: Connection, rows: pl.DataFrame, position: int) -> None
     )
     lists = lists.with_columns(
         pl.col("user_id").cast(pl.String),
-        *(as_array(pl.col(name)) for name in ("item_ids", "times_us", "weights")),
+        *(literal(pl.col(name)).alias(name) for name in ("item_ids", "times_us", "weights")),
         position=position,
     )
     for part in lists.sort("user_id").iter_slices(SLICE_ROWS):
         copy_in(connection, "streamer_data.likes", part)
-
-
-def as_array(lists: pl.Expr) -> pl.Expr:
-    """Each list as an array literal. Texts must be `quoted` already."""
-    return ("{" + lists.cast(pl.List(pl.String)).list.join(",") + "}").name.keep()
 
 
 def retract_likes(connection: Connection, source_id: int) -> None:

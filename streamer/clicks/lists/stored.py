@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 
 from streamer.arrays import Floats
-from streamer.clicks.lists.likes import as_array
 from streamer.clicks.lists.model import ranking
 from streamer.clicks.lists.model.ranking import Lists, in_parts
 from streamer.clicks.lists.model.registry import POPULAR, RECENT
 from streamer.clicks.lists.model.training import Models
 from streamer.clicks.lists.snapshot import Snapshot
-from streamer.database.bulk import quoted
+from streamer.database.bulk import literal, quoted
 
 # The others are served from the lists of their last items, as new users are.
 _MOST_USERS = 200_000
@@ -38,7 +37,7 @@ class StoredLists:
         for items in in_parts(np.flatnonzero(self._models.fit.item_users)):
             lists = ranking.item_lists(self._models, weights, items, self._eligible)
             own = self._items[items].select(
-                "item_id", "positives", popularity=as_array(pl.concat_list(POPULAR, RECENT))
+                "item_id", "positives", popularity=literal(pl.concat_list(POPULAR, RECENT))
             )
             yield own.hstack(self._as_arrays(lists))
 
@@ -76,7 +75,9 @@ class StoredLists:
                 .group_by("category")
                 .agg("item_ids", "scores")
                 .with_columns(
-                    *map(as_array, map(pl.col, ("item_ids", "scores"))), name=pl.lit(name)
+                    item_ids=literal(pl.col("item_ids")),
+                    scores=literal(pl.col("scores")),
+                    name=pl.lit(name),
                 )
             )
 
@@ -85,11 +86,11 @@ class StoredLists:
         scores = pl.DataFrame({str(n): row for n, row in enumerate(np.atleast_2d(lists.scores.T))})
         entries = scores.with_columns(item_ids=self._elements[lists.item], owner=lists.owner)
         grouped = entries.group_by("owner", maintain_order=True).agg(pl.all())
-        rows = [as_array(pl.col(name)) for name in scores.columns]
+        rows = [literal(pl.col(name)).alias(name) for name in scores.columns]
         grouped = grouped.select(
             "owner",
-            as_array(pl.col("item_ids")),
-            scores=as_array(pl.concat_list(rows)) if len(rows) > 1 else rows[0],
+            item_ids=literal(pl.col("item_ids")),
+            scores=literal(pl.concat_list(rows)) if len(rows) > 1 else rows[0],
         )
         owners = pl.DataFrame({"owner": np.arange(len(lists.sizes))})
         return (
