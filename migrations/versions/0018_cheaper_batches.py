@@ -1,0 +1,10 @@
+"""Cheaper batches."""
+
+from streamer.database.migrate import run_sql_beside
+
+revision = "0018"
+down_revision = "0017"
+
+
+def upgrade() -> None:
+    run_sql_beside(__file__)
