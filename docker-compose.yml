@@ -1,5 +1,5 @@
 # The stack of `streamer up`, in containers: docker compose up --build
-# See docs/local-stack.md. Every published port is on loopback.
+# See docs/docker.md. Every published port is on loopback.
 name: streamer
 
 x-streamer: &streamer

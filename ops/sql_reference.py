@@ -28,8 +28,9 @@ _OTHER_TOPIC = "Administration"
 _INTRODUCTION = """\
 # SQL reference
 
-Schema `streamer` is the public interface. Its views and functions follow each commit, with no
-refresh step. The tables behind them, in `streamer_data`, are private and may change.
+Schema `streamer` is the public interface, and needs no refresh step. Counts follow the last commit.
+Fitted weights, lists and evaluations follow the worker's last cycle, and a score uses both. The tables
+behind it, in `streamer_data`, are private and may change.
 
 ```sh
 streamer sql "SELECT * FROM recommend('u1', 5)"    # here, names need no schema
@@ -37,7 +38,8 @@ streamer grant analyst                             # lets an existing role read
 ```
 
 A role let in by `streamer grant` can use everything here but `rejected_events.payload` and the
-functions that write. All of that works in a read-only transaction and on a replica.
+functions that write. All of that works in a read-only transaction and on a replica. With `--edit`
+it may also [edit the catalogue](catalogue.md#edits).
 
 This page is generated from the SQL comments in each `sql/` folder, which `\\d+` and `\\df+` also
 show in psql. After changing one, run `python -m ops.sql_reference`.

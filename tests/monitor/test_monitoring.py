@@ -62,7 +62,7 @@ def test_the_metrics_follow_prometheus_conventions(database, serve, sql):
 
 def test_alerts_use_real_metrics_and_the_manual_lists_both():
     rules = (PROMETHEUS / "alerts.yml").read_text()
-    manual = (ROOT / "docs" / "dashboard.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "monitoring.md").read_text(encoding="utf-8")
     assert set(re.findall(r"streamer_\w+", rules)) <= METRICS
     assert set(re.findall(r"`(streamer_\w+)`", manual)) == METRICS
     assert set(re.findall(r"`(Streamer\w+)`", manual)) == set(re.findall(r"alert: (\w+)", rules))
