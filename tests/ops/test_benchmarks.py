@@ -13,7 +13,7 @@ from ops.benchmarks.ingest.processes import Program
 from ops.benchmarks.ingest.recording import record
 from ops.benchmarks.ingest.summary import START_UP, medians, summarise
 from ops.benchmarks.ingest.systems import TABLES
-from ops.benchmarks.ingest.workloads import FailedRunError, ads, check_counts, tally
+from ops.benchmarks.ingest.workloads import FailedRunError, ads, check_counts, check_history, tally
 from tests.support.commands import eventually
 from tests.support.postgres import query
 
@@ -38,7 +38,7 @@ def test_the_steady_rate_leaves_out_start_up_and_ratios_take_the_faster_rival():
     ]
     rates = {system: result["rate"] for system, result in medians(runs, "ads").items()}
     assert rates == {"streamer": 500, "pathway": 250, "quix": 200}
-    assert "(Pathway) | 2.00 | 2.5 | no |" in summarise(runs)
+    assert "(Pathway) | 2.00 |\n" in summarise(runs)
 
 
 def test_a_system_that_failed_once_has_no_result():
@@ -58,6 +58,31 @@ def test_counts_with_the_right_totals_on_the_wrong_users_fail(empty_database_url
     query(url, "UPDATE counts SET positives = 1 - positives")
     with pytest.raises(FailedRunError, match="wrong user counts"):
         check_counts(url, tables, expected)
+
+
+@pytest.mark.parametrize(
+    ("columns", "fault", "message"),
+    [
+        ("*", "UPDATE history SET user_id = 'a'", "history by user"),
+        ("*", "UPDATE history SET time_ms = 0", "history by window"),
+        ("*", "UPDATE item_windows SET start_ms = 300000 - start_ms", "windows"),
+        ("^[^t].*$", "UPDATE item_windows SET start_ms = 300000 - start_ms", "windows"),
+    ],
+)
+def test_a_rivals_wrong_history_or_windows_fail(empty_database_url, columns, fault, message):
+    events = {"user": ["a", "b"], "item": "x", "clicked": [1, 0], "time": [299_999, 300_000]}
+    url, expected = empty_database_url, tally(pl.DataFrame(events).select(columns))
+    query(
+        url,
+        """CREATE TABLE history (user_id, item_id, clicked, time_ms)
+           AS VALUES ('a', 'x', true, 299999), ('b', 'x', false, 300000);
+           CREATE TABLE item_windows (start_ms, item_id, events, positives)
+           AS VALUES (0, 'x', 1, 1), (300000, 'x', 1, 0)""",
+    )
+    check_history(url, expected)
+    query(url, fault)
+    with pytest.raises(FailedRunError, match=f"wrong {message}"):
+        check_history(url, expected)
 
 
 def test_repeating_a_recording_counts_the_events_again(database_url, sql, tmp_path):

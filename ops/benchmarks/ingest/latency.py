@@ -30,7 +30,6 @@ _MOST_PROBES_A_LOOK = 200
 _FIRST_EVENTS = 100
 # A system that is this far behind when the load ends has not kept up.
 _CATCH_UP_SECONDS = 10
-_TARGET = 0.5
 
 
 class Load:
@@ -140,7 +139,7 @@ def summarise(runs: list[dict[str, Any]]) -> str:
         else:
             failure = next(run["failure"] for run in found if "failure" in run)
             rows.append([*row, "", "", "", f"failed: {failure}"])
-    against = f"p99 over the best rival's (target {_TARGET})"
+    against = "p99 over the best rival's"
     return table(["system", "write interval", "p50, ms", "p99, ms", "most, ms", against], rows)
 
 

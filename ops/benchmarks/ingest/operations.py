@@ -21,7 +21,6 @@ from tests.support.postgres import query
 # Interactions, and products or rejected records.
 _SIZES = {"small": (10_000, 1_000), "large": (2_000_000, 100_000)}
 _STARTS = 9
-_HELP_TARGET = 20
 
 Timing = dict[str, Any]
 
@@ -71,7 +70,7 @@ def _start(session: Session) -> Iterator[Timing]:
         for command in ([sys.executable, "-c", "pass"], [STREAMER, "--help"])
     )
     yield {"what": "a bare Python start", "seconds": bare}
-    ratio = f"{ours / bare:.1f} times that; target {_HELP_TARGET}"
+    ratio = f"{ours / bare:.1f} times that"
     yield {"what": f"`streamer --help` ({ratio})", "seconds": ours}
 
 

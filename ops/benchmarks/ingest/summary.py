@@ -18,16 +18,14 @@ _MEASURES = {
     "other_cpu_seconds": ("other CPU, s", 1),
     "peak_mb": ("peak memory, MB", 0),
 }
-_PYTHON_RIVALS = ("pathway", "quix", "quix-state")
-# A system, what it is compared with, how to pick among those, and the ratio that we aim for.
-_TARGETS = (
-    ("streamer", "the faster Python rival", _PYTHON_RIVALS, max, 2.5),
-    ("streamer", "one commit an event", ("each-event",), max, 80),
-    ("streamer-confluent", "Flink SQL", ("flink",), max, 2),
-    ("streamer-confluent", "the faster Python rival", _PYTHON_RIVALS, max, 6),
-    ("streamer-confluent", "the lower ceiling", ("read-confluent", "postgres"), min, 0.75),
+# What Streamer is compared with: each system, or the fastest or the slowest of several.
+_COMPARISONS = (
+    ("Flink SQL", ("flink",), max),
+    ("Flink SQL, with windows and history", ("flink-full",), max),
+    ("the faster Python rival", ("pathway", "quix", "quix-state"), max),
+    ("one commit an event", ("each-event",), max),
+    ("the lower ceiling", ("read-kafka-python", "postgres"), min),
 )
-_RATE_AT_10X = 0.6
 
 
 def summarise(runs: list[Run]) -> str:
@@ -90,29 +88,24 @@ def _results_table(results: dict[str, Run]) -> str:
 def _ratios_table(results: dict[str, Run]) -> str:
     rates = {system: result["rate"] for system, result in results.items() if result["rate"]}
     rows = []
-    for system, against, candidates, pick, target in _TARGETS:
+    for against, candidates, pick in _COMPARISONS:
         others = [other for other in candidates if other in rates]
-        if system in rates and others:
+        if "streamer" in rates and others:
             other = pick(others, key=rates.get)
-            ratio = rates[system] / rates[other]
             named = f"{against} ({SYSTEMS[other].label})" if len(candidates) > 1 else against
-            rows.append([SYSTEMS[system].label, named, *_judged(ratio, target)])
-    return table(["system", "against", "ratio", "target", "met"], rows) if rows else ""
+            rows.append([named, figure(rates["streamer"] / rates[other], 2)])
+    return table(["Streamer against", "ratio of steady rates"], rows) if rows else ""
 
 
 def _growth_table(small: dict[str, Run], large: dict[str, Run]) -> str:
     rows = [
         [
             SYSTEMS[system].label,
-            *_judged(result["rate"] / small[system]["rate"], _RATE_AT_10X),
+            figure(result["rate"] / small[system]["rate"], 2),
             *(figure(small[system]["peak_mb"]), figure(result["peak_mb"])),
         ]
         for system, result in large.items()
         if result["rate"] and small.get(system, {}).get("rate")
     ]
-    columns = ["system", "rate at 10x over 1x", "target", "met", "peak MB at 1x", "peak MB at 10x"]
+    columns = ["system", "rate at 10x over 1x", "peak MB at 1x", "peak MB at 10x"]
     return table(columns, rows) if rows else ""
-
-
-def _judged(ratio: float, target: float) -> list[str]:
-    return [figure(ratio, 2), f"{target:g}", "yes" if ratio >= target else "no"]

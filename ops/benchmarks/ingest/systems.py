@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from string import Template
 from typing import Literal
@@ -25,10 +26,11 @@ QUIX = ("quixstreams[postgresql]==3.28.1", "confluent-kafka==2.12.2", "orjson==3
 # Pathway does not import with the newest OpenTelemetry.
 PATHWAY = ("pathway==0.33.0", "opentelemetry-sdk==1.41.1")
 
-Schema = Literal["streamer", "plain", "none"]
+Schema = Literal["streamer", "plain", "full", "none"]
 TABLES = {
     "streamer": {key: f"streamer.{key}_probabilities" for key in ("user", "item")},
     "plain": {key: f"{key}_counts" for key in ("user", "item")},
+    "full": {key: f"{key}_counts" for key in ("user", "item")},
     "none": {},
 }
 # Rivals get the collation and the page room that make Streamer's tables fast.
@@ -36,6 +38,14 @@ _PLAIN_TABLE = """
 CREATE TABLE {key}_counts (
     {key}_id text COLLATE "C" PRIMARY KEY, events bigint NOT NULL, positives bigint NOT NULL
 ) WITH (fillfactor = 50)
+"""
+# History has no index, and the windows have only the one that their upserts need.
+_FULL_TABLES = """
+CREATE TABLE history (time_ms bigint, user_id text, item_id text, clicked boolean);
+CREATE TABLE item_windows (
+    start_ms bigint, item_id text COLLATE "C", events bigint NOT NULL, positives bigint NOT NULL,
+    PRIMARY KEY (start_ms, item_id)
+)
 """
 # Variables that would change a system's settings, turn its telemetry on or slow its start.
 _NOT_INHERITED = ("STREAMER_", "PATHWAY_", "QUIX", "OTEL_", "PYTHONDONTWRITEBYTECODE")
@@ -99,7 +109,7 @@ def _pathway(job: Job) -> list[str]:
     return ["env", f"PATHWAY_THREADS={job.workers}", _pathway_python(), script]
 
 
-def _flink(job: Job) -> list[str]:
+def _flink(statements: str, job: Job) -> list[str]:
     address = {"port": "5432", "password": ""} | job.database
     sink = {
         "connector": "jdbc",
@@ -111,9 +121,10 @@ def _flink(job: Job) -> list[str]:
         "sink.buffer-flush.max-rows": 50_000,
         "sink.buffer-flush.interval": f"{job.interval_ms or 5000} ms",
     }
-    script = Path(job.folder, "counts.sql")
+    parts = [(PROGRAMS / "flink" / name).read_text() for name in ("common.sql", statements)]
+    script = Path(job.folder, statements)
     script.write_text(
-        Template((PROGRAMS / "flink/counts.sql").read_text()).substitute(
+        Template("\n".join(parts)).substitute(
             asdict(job),
             sink=", ".join(f"'{name}' = '{value}'" for name, value in sink.items()),
             folder_uri=Path(job.folder).as_uri(),
@@ -132,7 +143,10 @@ def _flink(job: Job) -> list[str]:
 SYSTEMS = {
     "streamer": System("Streamer", _consume("kafka-python"), "streamer"),
     "streamer-confluent": System("Streamer, confluent", _consume("confluent"), "streamer"),
-    "flink": System("Flink SQL", _flink, install=flink_class_path),
+    "flink": System("Flink SQL", partial(_flink, "counts.sql"), install=flink_class_path),
+    "flink-full": System(
+        "Flink SQL, with windows and history", partial(_flink, "full.sql"), "full", flink_class_path
+    ),
     "pathway": System("Pathway", _pathway, install=_pathway_python),
     "quix": System("Quix Streams, our sink", _quix("sink"), install=_quix_python),
     "quix-state": System(
@@ -157,9 +171,11 @@ def new_job(servers: Servers, schema: Schema, topic: str, **fields: object) -> I
         if schema == "streamer":
             with Database(url) as database:
                 migrate(database, Settings())
-        elif schema == "plain":
+        else:
             for key in TABLES[schema]:
                 query(url, _PLAIN_TABLE.format(key=key))
+        if schema == "full":
+            query(url, _FULL_TABLES)
         yield Job(
             servers.kafka_servers,
             topic,

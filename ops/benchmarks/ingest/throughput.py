@@ -22,6 +22,7 @@ from ops.benchmarks.ingest.workloads import (
     FailedRunError,
     ads,
     check_counts,
+    check_history,
     tally,
     workload,
 )
@@ -54,6 +55,8 @@ class Backlog:
             if postgres is not None:
                 postgres = postgres_cpu_seconds(job.database_url) - postgres
             check_counts(job.database_url, TABLES[system.schema], self.expected)
+            if system.schema == "full":
+                check_history(job.database_url, self.expected)
         return usage._asdict() | {
             "postgres_cpu_seconds": postgres,
             "other_cpu_seconds": max(0, machine - usage.cpu_seconds - (postgres or 0)),
