@@ -29,8 +29,8 @@ _INTRODUCTION = """\
 # SQL reference
 
 Schema `streamer` is the public interface, and needs no refresh step. Counts follow the last commit.
-Fitted weights, lists and evaluations follow the worker's last cycle, and a score uses both. The tables
-behind it, in `streamer_data`, are private and may change.
+Fitted weights, lists and evaluations follow the worker's last cycle, and a score uses both. The
+tables behind it, in `streamer_data`, are private and may change.
 
 ```sh
 streamer sql "SELECT * FROM recommend('u1', 5)"    # here, names need no schema

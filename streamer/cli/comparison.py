@@ -1,36 +1,9 @@
 """What `streamer evaluate` shows."""
 
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
-
-from rich.console import Console
-from rich.progress import Progress
 
 from streamer.cli.output import print_json, print_table
 from streamer.clicks.evaluation.protocols import Comparison, Evaluation
-
-_SECONDS_BETWEEN_LINES = 10
-
-
-@contextmanager
-def showing_progress() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal, and elsewhere a line now and then. Both go to standard error."""
-    terminal = sys.stderr.isatty()
-    last_line = time.monotonic()
-    with Progress(console=Console(stderr=True), transient=True, disable=not terminal) as bar:
-        task = bar.add_task("reading events", total=None)
-
-        def show(model: str, done: int, steps: int) -> None:
-            nonlocal last_line
-            bar.update(task, description=f"{model:<14}", completed=done, total=steps)
-            if not terminal and (not done or time.monotonic() > last_line + _SECONDS_BETWEEN_LINES):
-                print(f"Step {done + 1} of {steps}: {model}", file=sys.stderr)
-                last_line = time.monotonic()
-
-        yield show
 
 
 def print_comparison(run_id: int, comparison: Comparison, repeats: int, as_json: bool) -> None:

@@ -1,11 +1,9 @@
-"""The flags of the commands that read files, and their progress bar."""
+"""The flags of the commands that read files."""
 
 import inspect
 import re
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -119,9 +117,8 @@ def file_options(settings: Settings, flags: dict[str, Any]) -> "FileOptions":
 
 
 def threshold(settings: Settings, options: "FileOptions") -> float | None:
-    """The lowest positive rating. As for a topic, its own comes before the general setting."""
-    own = options.like.positive_rating if options.like else None
-    return settings.positive_rating if own is None else own
+    """The lowest positive rating. A topic with none of its own already has the general one."""
+    return (options.like or settings).positive_rating
 
 
 def _parsed(name: str, value: Any) -> object:
@@ -144,15 +141,3 @@ def _parsed(name: str, value: Any) -> object:
             example = "event=track" if name == "where" else "view=1,cart=3"
             raise InputError(f"--{name} {part} has no value: write it like {example}.")
     return {key: values[-1] if name == "weights" else values for key, values in pairs.items()}
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes the share done. Drawn only on a terminal."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda share: bar.update(task, total=1, completed=share)

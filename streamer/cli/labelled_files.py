@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from typer import Option
 
-from streamer.cli import files
 from streamer.cli.output import as_text
+from streamer.cli.progress import progress_bar
 from streamer.cli.wiring import say
 from streamer.errors import InputError
 
@@ -45,7 +45,7 @@ def write_answers(
 ) -> None:
     from streamer.catalogue.labelling import label_file
 
-    with _destination(output) as stream, files.progress_bar(doing) as advance:
+    with _destination(output) as stream, progress_bar(doing) as advance:
         pages = label_file(file, options, question, keep or [], report, advance)
         for number, page in enumerate(pages):
             text = page.write_ndjson() if as_json else _csv(page, header=number == 0)

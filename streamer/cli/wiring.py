@@ -20,7 +20,7 @@ def addressed(settings: Settings, *, database: bool, kafka: bool) -> Iterator[Se
 
     With neither address set they are the local stack's, which runs for as long as it is in use.
     """
-    if settings.database_url is None and settings.kafka_servers is None and (database or kafka):
+    if settings.database_url is None and settings.kafka_servers is None:
         from streamer.local.stack import local_stack
 
         with local_stack(
@@ -31,8 +31,6 @@ def addressed(settings: Settings, *, database: bool, kafka: bool) -> Iterator[Se
                 _migrate_if_outdated(settings)
             yield settings
         return
-    if database and settings.database_url is None:
-        raise SettingsError("No database is set: set STREAMER_DATABASE_URL or --database-url.")
     if kafka and settings.kafka_servers is None:
         raise SettingsError("No broker is set: set STREAMER_KAFKA_SERVERS or --kafka-servers.")
     yield settings

@@ -45,6 +45,15 @@ def test_monday_tuesday_monday_and_back_again(snapshot, command, sql):
         assert catalogue(sql) == as_products(left)
 
 
+def test_the_advice_on_a_renamed_category_column_works_for_a_snapshot(snapshot, command, sql):
+    snapshot("monday.csv", MONDAY)
+    path = write(HEADER.replace("category", "shelf") + "\n".join(MONDAY), "renamed.csv")
+    again = ("load", "products", path, "--snapshot", "shop", "--yes")
+    assert "with --category, and with --replace unless it is a snapshot" in command(*again).stdout
+    command(*again, "--category", "shelf")
+    assert catalogue(sql) == as_products(MONDAY)
+
+
 def test_unloading_an_earlier_snapshot_brings_back_nothing_that_the_last_lacks(
     snapshot, command, sql
 ):

@@ -101,7 +101,7 @@ def test_repeated_rows_of_a_table_are_one_product():
     assert "in all of them: 1." in notes(frame.write_csv())
     filler = "".join(f"{n},{'x' * 900},A\n" for n in range(3000))
     apart = f"id,title,category\nr1,watch,Watches\n{filler}r1,watch,Running\n"
-    assert len(apart) > 2 * lines._BLOCK_CHARACTERS
+    assert len(apart) > 2 * lines.BLOCK_CHARACTERS
     good, _ = read(apart, "products")
     assert good[0][3] == good[-1][3] == both["r1"]
 

@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from streamer.cli.flags import AsJson, Settings
+from streamer.cli.progress import model_steps
 from streamer.cli.wiring import connected
 from streamer.clicks.models.registry import MODELS, USUAL_COMMUNITIES, select_models, usual_models
 from streamer.errors import InputError
@@ -57,12 +58,12 @@ def command(
     if not all(count.isdecimal() and 1 <= float(count) <= 10_000 for count in counts):
         raise InputError("--communities takes whole numbers from 1 to 10000, as in 1,2,150.")
 
-    from streamer.cli.comparison import print_comparison, showing_progress
+    from streamer.cli.comparison import print_comparison
     from streamer.clicks.evaluate import evaluate
 
     chosen = select_models(_listed(models) or usual_models(), [int(count) for count in counts])
     repeats = repeats or (_PAPER_REPEATS if protocol == "paper" else 1)
-    with connected(settings) as (settings, database), showing_progress() as progress:
+    with connected(settings) as (settings, database), model_steps() as progress:
         run_id, comparison = evaluate(database, settings, protocol, chosen, repeats, progress)
     print_comparison(run_id, comparison, repeats, as_json)
 

@@ -8,6 +8,7 @@ from streamer.cli import files
 from streamer.cli.file_reports import COUNTS, Printer
 from streamer.cli.flags import DATABASE, AsJson, Settings, Yes
 from streamer.cli.output import confirm
+from streamer.cli.progress import progress_bar
 from streamer.cli.wiring import connected
 from streamer.errors import InputError
 
@@ -54,7 +55,7 @@ def command(
     loaded: set[int] = set()
 
     def load(path: Path, name: str) -> "FileReport":
-        with files.progress_bar("Loading") as advance:
+        with progress_bar("Loading") as advance:
             report = load_file(
                 database,
                 WRITERS,
@@ -77,12 +78,12 @@ def command(
         if snapshot is None:
             printer.run(paths, load)
         else:
-            ask, bar = partial(confirm, yes=yes), partial(files.progress_bar, "Loading")
+            ask, bar = partial(confirm, yes=yes), partial(progress_bar, "Loading")
             named = data_files(paths)
             reports = load_snapshot(database, WRITERS, snapshot, named, options, ask, bar)
             printer._replace(counts=(*COUNTS, "removed")).run(paths, lambda path, _: reports[path])
         if kind == "products":
-            with files.progress_bar("Placing offers"):
+            with progress_bar("Placing offers"):
                 finish_offers(database, settings, RETRY_SECONDS)
 
 

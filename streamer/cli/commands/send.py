@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from streamer.cli import files
 from streamer.cli.file_reports import Printer
 from streamer.cli.flags import KAFKA, AsJson, Settings
+from streamer.cli.progress import progress_bar
 from streamer.cli.wiring import addressed
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def command(
     check_all(settings, kind, paths, options)
 
     def send(path: Path, name: str) -> "FileReport":
-        with files.progress_bar("Sending") as advance:
+        with progress_bar("Sending") as advance:
             return send_file(settings, kind, path, options, on_progress=advance)
 
     with addressed(settings, database=False, kafka=True) as settings:

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,15 +10,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from streamer.arrays import Flags
-from streamer.config.paths import EACH, POSITION, FieldPath, parse_path
-from streamer.config.topics import FIELDS, OUTCOMES, SourceKind, as_word
+from streamer.config.paths import FieldPath
+from streamer.config.topics import FIELDS, SourceKind
 from streamer.errors import InputError
 from streamer.pipeline.decode.decoder import Decoder
-from streamer.pipeline.decode.documents import pick
 from streamer.pipeline.decode.frames import FrameValues
 from streamer.pipeline.decode.mapping import DELETION_MARKS
 from streamer.pipeline.files import dates
-from streamer.pipeline.files.mapping import all_options, map_file
+from streamer.pipeline.files.mapping import map_file
 from streamer.pipeline.files.reading.data_file import DataFile
 from streamer.pipeline.files.reading.delimited import DelimitedRows
 from streamer.pipeline.files.reading.options import FIRST_LINE, Chunk, FileOptions
@@ -28,14 +26,11 @@ from streamer.pipeline.files.rejects import pruned, with_flags
 from streamer.pipeline.files.repeated_rows import RepeatedRows, has_one_of, repeated_ids
 from streamer.pipeline.suggestion.names import NAMES, REQUIRED
 from streamer.pipeline.suggestion.sample import Sample, list_of
-from streamer.pipeline.suggestion.topics import as_flags, changed_rows, flag_texts, type_words
-from streamer.pipeline.suggestion.words import meaning, word_options
+from streamer.pipeline.suggestion.topics import changed_rows, flag_texts
 from streamer.records import Decoded, Records
 
 _IDS = ("user", "item", "id")
 _ROUNDED = re.compile(r"[1-9]([.,][0-9]+)?[Ee]\+[12][0-9]")
-_MAX_WORDS = 1000
-_SHOWN_WORDS = 5
 
 
 class Piece(NamedTuple):
@@ -57,22 +52,22 @@ class EventFile:
         if old_mapping:
             old = {name: old_mapping[name] for name in FIELDS[kind] if name in old_mapping}
             options = replace(options, columns=old | dict(options.columns))
-        self._options = options
-        self._is_old = bool(old_mapping)
+        self.options = options
+        self.is_old = bool(old_mapping)
         self.table = Table(file, NAMES[kind], options.columns, len(REQUIRED[kind]))
         is_debezium = options.like is not None and options.like.debezium
         documents = self.table.documents
-        self._sample = Sample(
+        self.sample = Sample(
             changed_rows(documents) if is_debezium else documents, self.table.columns
         )
-        self.mapping = map_file(self._sample, kind, options, positive_rating, not self._is_old)
+        self.mapping = map_file(self.sample, kind, options, positive_rating, not self.is_old)
         self.notes = [*self.table.rows.notes, *self.mapping.notes, *self._warnings()]
-        if not self._is_old:
+        if not self.is_old:
             self._refuse_rounded_ids()
         topic = self.mapping.topic
         if (times := self.path("time")) and not (topic.time_format or topic.date_order):
             order: Any = (old_mapping or {}).get("date-order")
-            order = order if self._is_old else dates.check_times(self.table.cells(times))
+            order = order if self.is_old else dates.check_times(self.table.cells(times))
             self.mapping = self.mapping._replace(
                 topic=topic.model_copy(update={"date_order": order})
             )
@@ -91,7 +86,7 @@ class EventFile:
         described = self.mapping.describe()
         if "rating" in described and self.mapping.topic.positive_rating is not None:
             described |= flag_texts({"positive_rating": self.mapping.topic.positive_rating})
-        encoding = codecs.lookup(self._options.encoding).name.removesuffix("-sig")
+        encoding = codecs.lookup(self.options.encoding).name.removesuffix("-sig")
         return described | ({} if encoding == "utf-8" else {"encoding": encoding})
 
     def pieces(self, source_id: int = 0, start: int = FIRST_LINE) -> Iterator[Piece]:
@@ -104,7 +99,7 @@ class EventFile:
         """Only the rows whose id repeats are decoded for this. A log of changes has none."""
         topic, path = self.mapping.topic, self.path("id")
         is_log = any(mark in (self.table.columns or ()) for mark in DELETION_MARKS)
-        if topic.kind != "products" or not (path and self.table.columns) or is_log or self._is_old:
+        if topic.kind != "products" or not (path and self.table.columns) or is_log or self.is_old:
             return RepeatedRows([])
         column = str(path[0])
         if (repeated := repeated_ids(self.table.chunks([column]), column)).is_empty():
@@ -139,64 +134,6 @@ class EventFile:
                         kept[row] = pruned(kept[row] or b"", decoder.paths)
                 yield Piece(records, decoded, chunk)
             start = end
-
-    def refuse_unknown_words(self) -> None:
-        """Counting only the clicks of a file of views and clicks would give wrong rates."""
-        if self._is_old or not (unknown := self._unknown_words()):
-            return
-        shown = ", ".join(repr(word[:40]) for word in unknown[:_SHOWN_WORDS])
-        options = self.suggested_words(self.words())
-        example = f" This may fit: {as_flags(flag_texts(options))}" if options else ""
-        raise InputError(
-            f"The type {shown} is neither an impression nor a click: name each word with"
-            f" --impression, --click or --weights, or pass --other-types filter.{example}"
-        )
-
-    def words(self) -> set[str | None]:
-        """The words of `type` in the whole file, with None if a sampled row has none."""
-        fields = self.mapping.choice.fields
-        if fields.keys() & OUTCOMES != {"type"}:
-            return set()
-        words = set(type_words(self._sample, self.mapping.choice))
-        for column in fields["type"]:
-            for _, cells in () if list_of(column) else self.table.cells(column.path):
-                words |= {str(cell) for cell in set(cells) - {None, ""}}
-                if len(words) > _MAX_WORDS:
-                    return words
-        return words
-
-    def suggested_words(self, words: set[str | None]) -> dict[str, Any] | None:
-        """Options for these words, if the mapping would reject some of them."""
-        is_open = "other_types" not in all_options(self._options) and len(words) <= _MAX_WORDS
-        if is_open and not all(self._is_named(word) for word in words if word):
-            return word_options(words, self.mapping.topic)
-        return None
-
-    def _is_named(self, word: str) -> bool:
-        topic = self.mapping.topic
-        return as_word(word) in map(as_word, (*topic.impression, *topic.click, *topic.weights))
-
-    def _unknown_words(self) -> list[str]:
-        """The sample's words that would be rejected, if they are more than stray junk."""
-        choice = self.mapping.choice
-        if "other_types" in all_options(self._options) or choice.fields.keys() & OUTCOMES != {
-            "type"
-        }:
-            return []
-        words = Counter(filter(None, type_words(self._wanted_sample(), choice)))
-        unknown = {word: count for word, count in words.most_common() if not self._is_named(word)}
-        matters = any(map(meaning, unknown)) or 2 * sum(unknown.values()) > words.total()
-        return list(unknown) if matters else []
-
-    def _wanted_sample(self) -> Sample:
-        """The sample without the records that `where` filters whole."""
-        documents = self._sample.documents
-        for text, values in self.mapping.topic.where.items():
-            if (path := parse_path(text))[0] not in (EACH, POSITION):
-                wanted = set(map(as_word, values))
-                documents = [one for one in documents if as_word(pick(one, path)) in wanted]
-        is_whole = documents is self._sample.documents
-        return self._sample if is_whole else Sample(documents, self.table.columns)
 
     def _refuse_rounded_ids(self) -> None:
         rows = self.table.rows
@@ -233,7 +170,7 @@ class EventFile:
     def _warnings(self) -> list[str]:
         notes = []
         for name, columns in self.mapping.choice.fields.items():
-            cells = self._sample.cells(columns[0]) if name in _IDS else []
+            cells = self.sample.cells(columns[0]) if name in _IDS else []
             if cells and all(isinstance(c, str) and re.fullmatch(r"[0-9]+\.0", c) for c in cells):
                 notes.append(f"Each {name} ends in .0, and ids stay as typed: 12.0 is not 12.")
         return notes

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from streamer.errors import InputError
 
+STANDARD_INPUT = "standard input"
 # Hadoop's rule: these start the names of markers, checksums, logs and unfinished work.
 _HIDDEN = ("_", ".", "~$")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -18,7 +19,7 @@ def data_files(paths: Iterable[Path]) -> dict[Path, str]:
     """Each file once, with the name of its source. A folder gives its files in order of name."""
     found: dict[Path, tuple[Path, str]] = {}
     for path in paths:
-        files = {path: "standard input" if is_piped(path) else path.name}
+        files = {path: STANDARD_INPUT if is_piped(path) else path.name}
         if not is_piped(path) and path.is_dir():
             top = Path(path.resolve().name)
             files = {file: str(top / file.relative_to(path)) for file in files_under(path)}

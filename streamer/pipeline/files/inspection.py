@@ -12,6 +12,7 @@ from streamer.pipeline.files.events import EventFile
 from streamer.pipeline.files.reading.data_file import DataFile, open_data_file
 from streamer.pipeline.files.reading.options import FileOptions
 from streamer.pipeline.files.report import check_file
+from streamer.pipeline.files.type_words import all_words, suggested_options
 from streamer.pipeline.suggestion.columns import MissingColumnsError
 from streamer.pipeline.suggestion.topics import as_flags, flag_texts
 from streamer.pipeline.verdicts import Verdict, verdicts_of
@@ -39,11 +40,11 @@ def inspect_file(
     with open_data_file(paths[0], options) as data:
         file = better = _opened(data, kind, options, positive_rating)
         kind = file.mapping.topic.kind
-        words = file.words()
+        words = all_words(file)
         for path in paths[1:] if words else ():
             with suppress(InputError), open_data_file(path, options) as other:
-                words |= EventFile(other, kind, options, positive_rating).words()
-        if suggested := file.suggested_words(words):
+                words |= all_words(EventFile(other, kind, options, positive_rating))
+        if suggested := suggested_options(file, words):
             options = replace(options, meaning={**options.meaning, **suggested})
             better = EventFile(data, kind, options, positive_rating)
         suggestion = None if _refusal(better) else (_flags(better, options), _judge(better, rows))

@@ -23,6 +23,7 @@ from streamer.pipeline.suggestion.topics import field_options, flag_texts
 _NOT_MEANING = {"name", "kind", "format", "fields", "each", "positive_rating"}
 # Unless these are mapped, the decoder reads only what is plainly a boolean or a time.
 _READ_LENIENTLY = ("available", "expires_at")
+_AGAIN = ", and with --replace unless it is a snapshot."
 
 
 class FileMapping(NamedTuple):
@@ -89,7 +90,7 @@ def map_file(
     notes = (
         _settle_categories(sample, choice, given, meaning) if kind == "products" and guess else ()
     )
-    topic = checked_topic({"name": "file", "kind": kind} | settings | meaning)
+    topic = _checked_topic({"name": "file", "kind": kind} | settings | meaning)
     return FileMapping(topic, choice, notes)
 
 
@@ -100,7 +101,7 @@ def _settle_categories(
     if not {"category", "category_path"} & {*choice.fields, *given}:
         return (
             "No column has a category's name, so each row is an offer. If one of"
-            f" {sample.listing()} holds the category, pass --category and --replace.",
+            f" {sample.listing()} holds the category, load it again with --category{_AGAIN}",
         )
     if "split_categories" in meaning:
         if meaning["split_categories"] == NO_COLUMN:
@@ -111,13 +112,13 @@ def _settle_categories(
         meaning["split_categories"] = separator
     elif separator:
         return (
-            f"A category cell with {separator!r} counts as one name. If it lists several, pass"
-            f" --split-categories {separator!r} and --replace.",
+            f"A category cell with {separator!r} counts as one name. If it lists several, load it"
+            f" again with --split-categories {separator!r}{_AGAIN}",
         )
     return ()
 
 
-def checked_topic(settings: Mapping[str, Any]) -> Topic:
+def _checked_topic(settings: Mapping[str, Any]) -> Topic:
     try:
         return Topic.model_validate(settings)
     except ValidationError as error:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from streamer.errors import InputError
 from streamer.pipeline.files.events import EventFile
+from streamer.pipeline.files.type_words import refuse_unknown_words
 from streamer.pipeline.suggestion.names import plain
 from streamer.records import NEXT_LEVEL, Decoded, Records
 
@@ -58,7 +59,7 @@ def check_file(file: EventFile) -> None:
             "The file has ratings: pass --positive-rating with the lowest one that counts as"
             " positive."
         )
-    file.refuse_unknown_words()
+    refuse_unknown_words(file)
     report = FileReport()
     for records, decoded, _ in file.pieces():
         if len(decoded.rejections) < len(records.values):

@@ -160,5 +160,5 @@ def _product_json(product: Product, separator: str | None) -> bytes:
 def _key(product: Product) -> bytes:
     if product.id is not None:
         return product.id.encode()
-    # Compaction needs a unique key, and the decoder reads this one as no product id.
+    # A compacted topic needs a unique key. The decoder reads this one as no product id.
     return msgspec.json.encode({f"example-{uuid.uuid4()}": None})

@@ -9,7 +9,7 @@ from streamer.database.connections import Database
 from streamer.errors import InputError
 from streamer.pipeline import sources
 from streamer.pipeline.commit import Writers
-from streamer.pipeline.files.folders import files_under, is_piped
+from streamer.pipeline.files.folders import STANDARD_INPUT, files_under, is_piped
 from streamer.pipeline.files.identity import find_matches, fingerprint_against, stored_path
 from streamer.pipeline.files.loaded import LoadedFile, loaded_files
 from streamer.pipeline.files.reading.data_file import open_data_file
@@ -46,7 +46,7 @@ def find_loads(
         left = [old for old in earlier if old.source_id not in loads]
         found = _of_file(path, left) if is_piped(path) or not path.is_dir() else []
         found = found or _of_folder(path, left)
-        name = "standard input" if is_piped(path) else path.name or str(path)
+        name = STANDARD_INPUT if is_piped(path) else path.name or str(path)
         if not found:
             raise InputError(
                 f"{name} is not loaded: `streamer.source_totals` names the files that are."

@@ -206,7 +206,7 @@ TEXT = st.text('ab,;"\n\t\\é', min_size=1, max_size=6).filter(str.strip)
 def test_whatever_the_csv_module_writes_reads_back(monkeypatch, pairs, delimiter, quote_all):
     # Small blocks, so that rows straddle them.
     monkeypatch.setattr(lines, "_FIRST_BLOCK_CHARACTERS", 70)
-    monkeypatch.setattr(lines, "_BLOCK_CHARACTERS", 70)
+    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 70)
     buffer = io.StringIO()
     quoting = csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
     writer = csv.writer(buffer, delimiter=delimiter, quoting=quoting)

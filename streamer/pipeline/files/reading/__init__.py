@@ -1,1 +1,1 @@
-"""Reading CSV, TSV, `::`, JSON Lines and Parquet files. Start at `rows.open_rows`."""
+"""Reading tables in text, JSON, Parquet and workbooks. Start at `data_file.open_data_file`."""

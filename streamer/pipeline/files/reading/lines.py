@@ -2,10 +2,10 @@
 
 from typing import IO
 
+from streamer.pipeline.files.reading.opening import BLOCK_CHARACTERS
 from streamer.records import MAX_RECORD_BYTES
 
 _FIRST_BLOCK_CHARACTERS = 1 << 16
-_BLOCK_CHARACTERS = 1 << 20
 
 
 class Lines:
@@ -28,7 +28,7 @@ class Lines:
     def text(self) -> str:
         """The next lines with their ends, for a caller that gives none back."""
         text = self._stream.read(self._size)
-        self._size = _BLOCK_CHARACTERS
+        self._size = BLOCK_CHARACTERS
         if text and not text.endswith("\n"):
             rest = self._stream.readline(MAX_RECORD_BYTES + 1)
             text += rest

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from streamer.errors import InputError
+from streamer.pipeline.files.folders import STANDARD_INPUT, is_piped
 
 BLOCK_CHARACTERS = 1 << 20
 _GZIP = b"\x1f\x8b"
@@ -42,7 +43,7 @@ class InputFile:
         self.name = name
         self.handle = handle
         self.size_bytes = handle.seek(0, io.SEEK_END)
-        # Of the latest read.
+        # The share of the file that the latest read has reached.
         self.progress = 0.0
         try:
             "".encode(encoding)
@@ -100,8 +101,8 @@ class InputFile:
 @contextmanager
 def open_input(path: Path, encoding: str) -> Iterator[InputFile]:
     """`-` is standard input. A pipe is first copied to a temporary file."""
-    piped = str(path) == "-"
-    name = "standard input" if piped else str(path)
+    piped = is_piped(path)
+    name = STANDARD_INPUT if piped else str(path)
     with ExitStack() as stack:
         try:
             handle: IO[bytes] = sys.stdin.buffer if piped else stack.enter_context(path.open("rb"))
