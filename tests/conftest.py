@@ -16,7 +16,7 @@ from tests.support.commands import STREAMER, environment
 from tests.support.kafka import Broker
 from tests.support.postgres import new_database, query
 
-pytest_plugins = ["tests.support.servers"]
+pytest_plugins = ["tests.support.servers", "tests.support.dask"]
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -34,7 +34,7 @@ def pytest_collection_modifyitems(items):
     """Tests that need Kafka or a process are `system`. Being slow, their files start first."""
     system_tests = Counter()
     for item in items:
-        if {"kafka_servers", "cli", "spawn"} & set(item.fixturenames):
+        if {"kafka_servers", "cli", "spawn", "dask_cluster"} & set(item.fixturenames):
             item.add_marker("system")
         if item.get_closest_marker("system"):
             system_tests[item.path] += 100 if item.get_closest_marker("timeout") else 1

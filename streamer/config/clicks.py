@@ -10,6 +10,15 @@ class ClickSettings(BaseModel):
         le=525_600,
         description="How long a click may follow its impression. Newer impressions are not tested.",
     )
+    training_events: int = Field(
+        20_000_000,
+        ge=1,
+        description="The newest events that a cycle reads. Older ones still count.",
+    )
+    dask_scheduler: str | None = Field(
+        None,
+        description="Fit on this Dask cluster, such as `tls://host:8786`. Unset: in the worker.",
+    )
     evaluation_retention_days: float | None = Field(
         None,
         gt=0,

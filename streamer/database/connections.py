@@ -5,7 +5,8 @@ Nothing here outlives a transaction, so PgBouncer's transaction mode works.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
+from functools import cache
+from typing import Any, Self
 
 import psycopg2
 import sqlalchemy
@@ -13,6 +14,7 @@ from psycopg2.extensions import TRANSACTION_STATUS_IDLE, make_dsn, parse_dsn
 from sqlalchemy import Connection as Connection
 
 from streamer.config.connections import ConnectionSettings
+from streamer.config.settings import database_url_alone
 from streamer.database.failures import NoConnectionError, translated
 from streamer.errors import SettingsError
 
@@ -90,6 +92,10 @@ class Database:
             raise SettingsError("No database is set: set STREAMER_DATABASE_URL or --database-url.")
         return cls(settings.database_url.get_secret_value())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds no address or password: the process that loads it connects as itself."""
+        return _own_database, ()
+
     def __enter__(self) -> Self:
         return self
 
@@ -116,6 +122,16 @@ class Database:
         """Let new rows take the space of deleted ones, sooner than autovacuum would."""
         with translated(), self._engine.connect() as connection:
             connection.exec_driver_sql(f"VACUUM (SKIP_LOCKED) {table}")
+
+
+@cache
+def _own_database() -> Database:
+    if url := database_url_alone(None):
+        return Database(url)
+    raise SettingsError(
+        "A Dask worker has no database: set STREAMER_DATABASE_URL in the environment of"
+        " `dask worker`."
+    )
 
 
 def _begin(connection: Connection, snapshot: bool, ours: bool) -> str:

@@ -32,7 +32,11 @@ class _FencedDatabase(Database):
 
     def __init__(self, database: Database, holder: str) -> None:
         vars(self).update(vars(database))
-        self._holder = holder
+        self._unfenced, self._holder = database, holder
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What Dask's workers write is fenced too."""
+        return _FencedDatabase, (self._unfenced, self._holder)
 
     @contextmanager
     def transaction(self, *, snapshot: bool = False, **options: Any) -> Iterator[Connection]:

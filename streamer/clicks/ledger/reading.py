@@ -12,12 +12,17 @@ from streamer.database.connections import Connection
 def read_shards(connection: Connection) -> Iterator[list[Segment]]:
     """Each shard's segments in order, with plain rows packed among them. Use one snapshot."""
     labels = storage.labels(connection)
-    breaks = [label.position for label in labels]
     unstored = defaultdict(list)
-    for pages in storage.page_ranges(connection):
-        rows = storage.plain_rows(connection, storage.SQL.text["read_rows"], **pages)
-        for segment in packed(rows, breaks):
-            unstored[segment.shard].append(segment)
+    for segment in plain_segments(connection, labels):
+        unstored[segment.shard].append(segment)
     for shard in sorted({*unstored, *(label.shard for label in labels)}):
         segments = storage.read_shard(connection, shard) + unstored.pop(shard, [])
         yield sorted(segments, key=lambda segment: segment.position)
+
+
+def plain_segments(connection: Connection, labels: list[storage.Label]) -> Iterator[Segment]:
+    """The plain rows, packed so as to keep their order among the segments of these labels."""
+    breaks = [label.position for label in labels]
+    for pages in storage.page_ranges(connection):
+        rows = storage.plain_rows(connection, storage.SQL.text["read_rows"], **pages)
+        yield from packed(rows, breaks)

@@ -65,11 +65,20 @@ def read_shard(connection: Connection, shard: int) -> list[Segment]:
     return _parse(copy_out(connection, SQL.text["read_shard"], shard=shard))
 
 
+def read_segments(connection: Connection, wanted: Sequence[tuple[int, ...]]) -> list[Segment]:
+    """The segments of these labels or keys."""
+    return _chosen(connection, "read_segments", wanted)
+
+
 def take_segments(connection: Connection, wanted: Sequence[tuple[int, ...]]) -> list[Segment]:
     """Delete and return the segments of these labels or keys. The caller holds the ledger lock."""
+    return _chosen(connection, "take_segments", wanted)
+
+
+def _chosen(connection: Connection, name: str, wanted: Sequence[tuple[int, ...]]) -> list[Segment]:
     shards, source_ids, positions, *_ = map(list, zip(*wanted, strict=True))
     keys = {"shards": shards, "source_ids": source_ids, "positions": positions}
-    return _parse(copy_out(connection, SQL.text["take_segments"], **keys))
+    return _parse(copy_out(connection, SQL.text[name], **keys))
 
 
 def page_ranges(connection: Connection) -> list[dict[str, str]]:

@@ -18,6 +18,13 @@ COPY (
     SELECT * FROM streamer_data.ledger_segments WHERE shard = %(shard)s
 ) TO STDOUT (FORMAT binary);
 
+-- name: read_segments
+COPY (
+    SELECT * FROM streamer_data.ledger_segments WHERE (shard, source_id, position) IN (
+        SELECT unnest(%(shards)s), unnest(%(source_ids)s), unnest(%(positions)s)
+    )
+) TO STDOUT (FORMAT binary);
+
 -- name: take_segments
 COPY (
     DELETE FROM streamer_data.ledger_segments WHERE (shard, source_id, position) IN (

@@ -44,6 +44,7 @@ def add_interactions(connection: Connection, events: pl.DataFrame) -> None:
 
 def retract_interactions(connection: Connection, source_id: int) -> None:
     """The caller holds the ledger lock, and keeps writers out."""
+    SQL.count_retraction(connection)
     retract_likes(connection, source_id)
     for rows in _take_source(connection, source_id):
         if len(rows):

@@ -1,0 +1,28 @@
+-- name: export_snapshot
+-- Calls of forget_user take turns, so their times are in the order of their commits.
+SELECT pg_export_snapshot(), now(), (SELECT max(forgotten_at) FROM streamer_data.forgotten_users),
+       (SELECT retractions FROM streamer_data.totals);
+
+-- name: use_snapshot
+SET TRANSACTION SNAPSHOT %(snapshot)s;
+
+-- name: stay_awake
+SELECT;
+
+-- name: plain_rows
+SELECT count(*), coalesce(max(time_us), 0) FROM streamer_data.ledger_rows;
+
+-- name: lock_users
+-- After the lock, each call of forget_user has either left its marker or will see the new rows.
+SELECT streamer_data.lock_users(false);
+SELECT EXISTS (
+    SELECT FROM streamer_data.forgotten_users
+    WHERE forgotten_at > coalesce(%(since)s::timestamptz, '-infinity')
+);
+
+-- name: forgotten
+SELECT id FROM unnest(%(user_ids)s::text[]) id, streamer_data.marker_salt
+WHERE streamer_data.user_marker(salt, id) IN (
+    SELECT marker FROM streamer_data.forgotten_users
+    WHERE forgotten_at > coalesce(%(since)s::timestamptz, '-infinity')
+);
