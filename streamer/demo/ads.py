@@ -14,6 +14,8 @@ PAPER_EVENTS = 5_391_436
 PAPER_USERS = 869_478
 PAPER_ADS = 232
 _STAR_ADS = 5
+# The share of the clicks that each slot gets.
+_SLOT_SHARES = (0.4, 0.28, 0.19, 0.13)
 _DEFAULT_END = datetime(2025, 1, 1, tzinfo=UTC)
 
 
@@ -81,6 +83,14 @@ def demo_log(events: int = 300_000, *, end: datetime = _DEFAULT_END, seed: int =
         end=end,
         seed=seed,
     )
+
+
+def with_slots(log: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
+    """With a column `slot`, from 1. The lower on the page a slot is, the fewer clicks it gets."""
+    random = np.random.default_rng(seed)
+    of_clicks = random.choice(len(_SLOT_SHARES), len(log), p=_SLOT_SHARES)
+    of_skips = random.integers(len(_SLOT_SHARES), size=len(log))
+    return log.with_columns(slot=1 + np.where(log["clicked"], of_clicks, of_skips))
 
 
 def _draw(

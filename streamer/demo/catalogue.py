@@ -96,6 +96,7 @@ _CATEGORIES: dict[str, tuple[int, list[str]]] = {
 }
 # Real catalogues are not tidy, and figures of exactly 1 would show nothing.
 _MISFILED_SHARE = 0.02
+_FOREIGN_TITLES = ("Helium party balloons", "Oak garden bench", "Green tea, 50 bags")
 
 
 def catalogue(products: int = 2_000, seed: int = 0) -> pl.DataFrame:
@@ -112,3 +113,9 @@ def catalogue(products: int = 2_000, seed: int = 0) -> pl.DataFrame:
         filed = chance.choice(names) if chance.random() < _MISFILED_SHARE else name
         rows.append((f"p{number}", title, filed))
     return pl.DataFrame(rows, dict.fromkeys(["id", "title", "category"], pl.String), orient="row")
+
+
+def offers(count: int = 200) -> pl.DataFrame:
+    """Columns `id` and `title`. The first few are of kinds that the catalogue lacks."""
+    titles = [*_FOREIGN_TITLES, *catalogue(count - len(_FOREIGN_TITLES), seed=1)["title"]]
+    return pl.DataFrame({"id": [f"o{number + 1}" for number in range(count)], "title": titles})

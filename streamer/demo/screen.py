@@ -16,7 +16,6 @@ from streamer.demo.tour import Question
 class Screen:
     def __init__(self) -> None:
         self._console = Console(markup=False, highlight=False, emoji=False)
-        self._tick = "✓" if self._console.encoding.startswith("utf") else "*"
 
     def line(self, text: str = "", style: str = "") -> None:
         self._console.print(text, style=style, soft_wrap=True)
@@ -32,9 +31,7 @@ class Screen:
         with self._console.status(Text(doing)) as status:
             yield lambda progress: status.update(Text(f"{doing}: {progress}"))
         seconds = (f" ({time.monotonic() - started:.1f} s)", "dim")
-        self._console.print(
-            Text.assemble((f"{self._tick} ", "green"), done, seconds), soft_wrap=True
-        )
+        self._console.print(Text.assemble((done, "green"), seconds), soft_wrap=True)
 
     def answer(
         self, question: Question, columns: Sequence[str], rows: Sequence[Sequence[object]]

@@ -1,5 +1,6 @@
 """The demo, from starting the servers to deleting their data."""
 
+import json
 import logging
 import os
 import shutil
@@ -13,7 +14,7 @@ from streamer.database.connections import Database
 from streamer.database.query import run_query
 from streamer.demo.screen import Screen
 from streamer.demo.tour import TOUR
-from streamer.demo.traffic import Traffic
+from streamer.demo.traffic import TOPICS, Traffic
 from streamer.errors import UnavailableError
 from streamer.local.java import java, kafka_jars
 from streamer.local.service import (
@@ -32,7 +33,11 @@ _NEXT_STEPS = {
     "load interactions FILE": "count a file of your own",
     "up": "run the whole service, keeping its data",
 }
-_CHILD_SETTINGS = {"STREAMER_LOG_LEVEL": "warning", "STREAMER_WORK_INTERVAL_SECONDS": "60"}
+_CHILD_SETTINGS = {
+    "STREAMER_LOG_LEVEL": "warning",
+    "STREAMER_WORK_INTERVAL_SECONDS": "60",
+    "STREAMER_TOPICS": json.dumps([topic.model_dump(exclude_defaults=True) for topic in TOPICS]),
+}
 
 
 def show(stay: bool, port: int | None) -> None:
@@ -44,7 +49,7 @@ def show(stay: bool, port: int | None) -> None:
     with ExitStack() as running:
         home = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="streamer-demo-")))
         port = running.enter_context(dashboard_port(home, port))
-        settings = Settings(home=home)
+        settings = Settings(home=home, topics=TOPICS)
         servers = "PostgreSQL and Apache Kafka" if kafka else "PostgreSQL"
         with screen.step(f"Starting {servers}", f"Started {servers}"):
             stack = running.enter_context(
@@ -96,7 +101,8 @@ def _has_kafka(screen: Screen) -> bool:
 def _count(
     screen: Screen, traffic: Traffic, settings: Settings, database: Database, children: Services
 ) -> None:
-    what = f"{len(traffic.ads):,} ad events and {len(traffic.products):,} products"
+    sizes = events, products, offers = len(traffic.ads), len(traffic.products), len(traffic.offers)
+    what = f"{events:,} ad events, {products:,} products and {offers:,} offers"
     route = "through Kafka" if settings.kafka_servers else "from files"
     with screen.step(f"Counting {what}", f"Counted {what} {route}") as show_progress:
         traffic.deliver(settings, database)
@@ -105,7 +111,7 @@ def _count(
             _, [(read,)] = run_query(
                 database, "SELECT coalesce(sum(counted + rejected), 0) FROM consumer_progress"
             )
-            share = int(read) / (len(traffic.ads) + len(traffic.products))
+            share = int(read) / sum(sizes)
             show_progress(f"{share:.0%}")
             return share >= 1
 

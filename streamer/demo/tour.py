@@ -27,16 +27,27 @@ STORIES = Question(
     "SELECT item_id, probability AS all_time, score AS now\n"
     "FROM rank_items('u4', '{story1,story2,story3}') JOIN item_probabilities USING (item_id)",
     "story1 broke 45 minutes ago, story2 eight hours earlier, and story3 eight before that.\n"
-    "Their rates for all time lag behind. The score follows each commit.",
+    "Their rates for all time lag behind. The score follows each commit,\n"
+    "with the weights of the last cycle.",
+)
+SLOTS = Question(
+    "Does the slot on the page matter?",
+    "SELECT value AS slot, probability, low, high FROM context_rates ORDER BY 1",
 )
 CATEGORIES = Question(
     "Which category is this product in?",
     "SELECT title, category, probability\n"
     "FROM unnest(ARRAY['Lenovo', 'Lenovo 4G no contract']) title, classify(title)",
 )
+OFFERS = Question(
+    "Offers come with no category, and get one if the model is sure",
+    "SELECT title, category FROM products\n"
+    "WHERE product_id IN ('o1', 'o4', 'o5') ORDER BY product_id",
+    "The others wait in review_queue for a person.",
+)
 EVALUATION = Question(
     "How good is each model, on the latest events, held out?",
     "SELECT model, auc, auc_low, auc_high, log_loss, serving\nFROM evaluations ORDER BY auc DESC",
     "The model that serves is the one behind score() and recommend().",
 )
-TOUR = (COUNTS, SCORES, TRENDING, STORIES, CATEGORIES, EVALUATION)
+TOUR = (COUNTS, SCORES, TRENDING, STORIES, SLOTS, CATEGORIES, OFFERS, EVALUATION)

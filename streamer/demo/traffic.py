@@ -7,17 +7,23 @@ from pathlib import Path
 import polars as pl
 
 from streamer.config.settings import Settings
-from streamer.config.topics import SourceKind
+from streamer.config.topics import Topic
 from streamer.database.connections import Database
-from streamer.demo.ads import demo_log
-from streamer.demo.catalogue import catalogue
+from streamer.demo.ads import demo_log, with_slots
+from streamer.demo.catalogue import catalogue, offers
 from streamer.demo.stories import story_log
 from streamer.features import WRITERS
 from streamer.pipeline.files.load import load_file
-from streamer.pipeline.files.send import send_file
+from streamer.pipeline.files.reading.options import FileOptions
+from streamer.pipeline.kafka.client.producer import Producer
+
+_INTERACTIONS = Topic(name="interactions", kind="interactions", context={"slot": ("slot",)})
+_PRODUCTS = Topic(name="products", kind="products")
+TOPICS = [_INTERACTIONS, _PRODUCTS]
 
 _LIVE_EVENTS_PER_SECOND = 200
 _LIVE_PAUSE_SECONDS = 2
+_BOT_CLICKS = 300
 
 
 class Traffic:
@@ -26,16 +32,20 @@ class Traffic:
     def __init__(self, folder: Path, events: int) -> None:
         now, of_stories = datetime.now(UTC), events // 10
         self._steady = demo_log(events - of_stories, end=now)
-        stories = story_log(of_stories, self._steady["user"], now)
-        self.ads = pl.concat([self._steady, stories]).sort("time")
+        stories = story_log(of_stories - _BOT_CLICKS, self._steady["user"], now)
+        bot = self._steady.tail(_BOT_CLICKS).with_columns(
+            user=pl.lit("bot"), item=pl.lit("ad30"), clicked=True
+        )
+        self.ads = with_slots(pl.concat([self._steady, stories, bot]).sort("time"))
         self.products = catalogue()
+        self.offers = offers()
         self._folder = folder
-        self._files = 0
         self._next_live = 0.0
 
     def deliver(self, settings: Settings, database: Database) -> None:
-        self._deliver(settings, database, "products", self.products)
-        self._deliver(settings, database, "interactions", self.ads)
+        products = pl.concat([self.products, self.offers], how="diagonal")
+        self._deliver(settings, database, _PRODUCTS, products)
+        self._deliver(settings, database, _INTERACTIONS, self.ads)
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._next_live
@@ -43,19 +53,20 @@ class Traffic:
     def trickle(self, settings: Settings, database: Database) -> None:
         """Send fresh events of the same users. Call it again once `is_due`, for a steady rate."""
         self._next_live = time.monotonic() + _LIVE_PAUSE_SECONDS
-        events = self._steady.sample(
-            _LIVE_EVENTS_PER_SECOND * _LIVE_PAUSE_SECONDS, with_replacement=True
-        ).with_columns(time=datetime.now(UTC))
-        self._deliver(settings, database, "interactions", events)
+        count = _LIVE_EVENTS_PER_SECOND * _LIVE_PAUSE_SECONDS
+        # A user's events at one instant would be taken for a slate.
+        times = datetime.now(UTC) - pl.duration(milliseconds=pl.int_range(count, 0, -1))
+        events = self._steady.sample(count, with_replacement=True).with_columns(time=times)
+        self._deliver(settings, database, _INTERACTIONS, with_slots(events))
 
     def _deliver(
-        self, settings: Settings, database: Database, kind: SourceKind, rows: pl.DataFrame
+        self, settings: Settings, database: Database, topic: Topic, rows: pl.DataFrame
     ) -> None:
-        self._files += 1
-        file = self._folder / f"{kind}-{self._files}.csv"
-        rows.write_csv(file)
         if settings.kafka_servers:
-            send_file(settings, kind, file)
-        else:
-            load_file(database, WRITERS, kind, file)
-        file.unlink()
+            with Producer(settings, topic.name) as producer:
+                producer.send(rows.write_ndjson().encode().splitlines())
+                producer.flush()
+            return
+        file = self._folder / f"{topic.name}.csv"
+        rows.write_csv(file)
+        load_file(database, WRITERS, topic.kind, file, FileOptions(like=topic), on_change="add")

@@ -21,7 +21,7 @@ def test_it_counts_through_kafka_whatever_the_users_settings(cli, home, tmp_path
     need_kafka()
     (tmp_path / "streamer.toml").write_text('interactions_topic = "mine"')
     result = cli("demo", database_url="postgresql://127.0.0.1:1/mine")
-    assert "Counted 300,000 ad events and 2,000 products through Kafka" in result.stdout
+    assert "Counted 300,000 ad events, 2,000 products and 200 offers through Kafka" in result.stdout
     assert result.stderr == ""
     assert not home.exists()
 
@@ -33,6 +33,11 @@ def test_it_counts_through_kafka_whatever_the_users_settings(cli, home, tmp_path
     assert trending[0] == "story1"
     (_, breaking), (all_time, fading), _ = (list(map(float, row[1:])) for row in stories[-3:])
     assert breaking > all_time > 2 * fading
+    rates = [float(row[1]) for row in table if row[0] in ("1", "2", "3", "4")]
+    assert len(rates) == 4
+    assert rates == sorted(rates, reverse=True)
+    at = table.index(["Helium party balloons"])
+    assert [row[1] for row in table[at + 1 : at + 3]] == ["Laptops", "Coffee Machines"]
     best = {row[0]: row[1] for row in reversed(table) if row[0].startswith("Lenovo")}
     assert best == {"Lenovo": "Laptops", "Lenovo 4G no contract": "Phones"}
     auc = {row[0]: float(row[1]) for row in table if row[0] in ("item_rate", "spm", "plsa")}
@@ -47,12 +52,17 @@ def test_without_maven_it_reads_files_and_can_stay(spawn, command, monkeypatch, 
     eventually(lambda: "--home" in demo.log.read_text() or demo.poll(), seconds=240)
     output = demo.log.read_text()
     assert len(re.findall(r"^No Kafka, .*install", output, re.MULTILINE)) == 1
-    assert "products from files" in output
+    assert "offers from files" in output
     with urlopen(re.search(r"http://\S+", output)[0]) as page:
         assert page.status == 200
     home = re.search(r"--home (\S+)", output)[1]
     question = "SELECT CASE WHEN events > 300000 THEN 'grown' END FROM totals"
     eventually(lambda: "grown" in command("sql", question, home=home).stdout)
+    filled = (
+        "SELECT placed > 100 AND waiting > 0 AND EXISTS (TABLE context_rates)"
+        " AND EXISTS (TABLE heavy_users) AS filled FROM product_totals"
+    )
+    assert "True" in command("sql", filled, home=home).stdout
 
     started = descendants(demo)
     demo.terminate()
