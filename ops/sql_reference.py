@@ -16,21 +16,46 @@ from streamer.local.stack import local_stack
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "sql.md"
 
-# By the first digit of the file that defines the object.
+# Each topic, with a pattern for the paths of the files that define it, and how fresh it is.
 _TOPICS = {
-    "1": "Counts and progress",
-    "2": "Categories",
-    "3": "Click models",
-    "4": "Health",
+    "Counts and progress": (
+        r"(clicks|pipeline)/sql/1",
+        "These follow the last commit. A cycle adds [some heavy users](live.md#heavy-users), and"
+        " moves [some clicks to their context](live.md#context).",
+    ),
+    "Click models": (
+        r"clicks/sql/3",
+        "The counts in a score follow the last commit. Fitted weights, the choice of model and the"
+        " evaluations follow the last cycle.",
+    ),
+    "Recommendations": (
+        r"clicks/lists/",
+        "A user's likes and a product's availability follow the last commit. Fitted lists and"
+        " their evaluations follow the last cycle.",
+    ),
+    "Categories": (
+        r"catalogue/",
+        "Products, word counts and matches follow the last commit. The tuning, the evaluations and"
+        " suspect labels follow the last cycle.",
+    ),
+    "Health": (
+        r"monitor/",
+        "Tallies follow the last commit, heartbeats and lag the last few seconds, and the models'"
+        " figures the last cycle.",
+    ),
+    "Administration": (
+        r"",
+        "A forgotten user leaves the counts at the commit, and the items' fitted weights at the"
+        " next cycle.",
+    ),
 }
-_OTHER_TOPIC = "Administration"
 
 _INTRODUCTION = """\
 # SQL reference
 
-Schema `streamer` is the public interface, and needs no refresh step. Counts follow the last commit.
-Fitted weights, lists and evaluations follow the worker's last cycle, and a score uses both. The
-tables behind it, in `streamer_data`, are private and may change.
+Schema `streamer` is the public interface, and needs no refresh step. Each topic says what follows
+the last commit, and what follows the worker's last cycle. The tables behind it, in
+`streamer_data`, are private and may change.
 
 ```sh
 streamer sql "SELECT * FROM recommend('u1', 5)"    # here, names need no schema
@@ -64,16 +89,19 @@ class UndocumentedError(Exception):
 
 def reference(database: Database) -> str:
     entries = dict([*_views(database), *_functions(database)])
-    topics: dict[str, list[str]] = {topic: [] for topic in (*_TOPICS.values(), _OTHER_TOPIC)}
+    topics: dict[str, list[str]] = {topic: [] for topic in _TOPICS}
     for file in definition_files():
         source = file.read_text(encoding="utf-8")
         names = re.findall(r"COMMENT ON (?:VIEW|FUNCTION) streamer\.(\w+)", source)
-        topics[_TOPICS.get(file.name[0], _OTHER_TOPIC)] += dict.fromkeys(names)
+        path = file.relative_to(ROOT / "streamer").as_posix()
+        topic = next(topic for topic, (files, _) in _TOPICS.items() if re.match(files, path))
+        topics[topic] += dict.fromkeys(names)
     parts = [_INTRODUCTION, "| Topic | Views and functions |\n|---|---|"]
     for topic, names in topics.items():
         parts.append(f"| {topic} | {', '.join(f'[`{name}`](#{name})' for name in names)} |")
     for topic, names in topics.items():
-        parts += [f"\n## {topic}", *(f"\n### {name}\n\n{entries[name]}" for name in names)]
+        parts.append(f"\n## {topic}\n\n{_TOPICS[topic][1]}")
+        parts += [f"\n### {name}\n\n{entries[name]}" for name in names]
     return "\n".join(parts) + "\n"
 
 

@@ -15,10 +15,13 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def addressed(settings: Settings, *, database: bool, kafka: bool) -> Iterator[Settings]:
+def addressed(
+    settings: Settings, *, database: bool, kafka: bool, migrated: bool = True
+) -> Iterator[Settings]:
     """Settings that hold the addresses which the command needs.
 
     With neither address set they are the local stack's, which runs for as long as it is in use.
+    If `migrated`, its schema is brought up to date first.
     """
     if settings.database_url is None and settings.kafka_servers is None:
         from streamer.local.stack import local_stack
@@ -27,7 +30,7 @@ def addressed(settings: Settings, *, database: bool, kafka: bool) -> Iterator[Se
             settings.home, database=database, kafka=kafka, topics=settings.local_topics(), say=say
         ) as stack:
             settings = stack.applied_to(settings)
-            if database:
+            if database and migrated:
                 _migrate_if_outdated(settings)
             yield settings
         return
@@ -46,10 +49,13 @@ def _migrate_if_outdated(settings: Settings) -> None:
 
     with Database.from_settings(settings) as database:
         with database.transaction() as connection:
-            if stored_revision(connection) == HEAD:
-                return
+            revision = stored_revision(connection)
+        if revision == HEAD:
+            return
         from streamer.features import migrate
 
+        if revision is not None:
+            say("Upgrading the local database to this release's schema.")
         migrate(database, settings)
 
 

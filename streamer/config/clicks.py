@@ -23,5 +23,5 @@ class ClickSettings(BaseModel):
         None,
         gt=0,
         le=36_500,
-        description="Delete older evaluations of click models and categories. Unset: keep all.",
+        description="Delete older evaluations of clicks, lists and categories. Unset: keep all.",
     )

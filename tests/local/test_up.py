@@ -82,6 +82,10 @@ def test_a_command_starts_only_postgres_and_migrates_it(command, home):
     assert not (home / "postgres" / "data" / "postmaster.pid").exists()
 
 
+def test_migrate_says_what_it_did_to_the_local_database(command):
+    assert command("migrate").stdout == "The schema is now up to date.\n"
+
+
 def test_commands_at_once_share_a_fresh_stack(spawn, home):
     commands = [spawn("sql", "SELECT pg_sleep(0.5), * FROM streamer.totals") for _ in range(3)]
     assert [process.wait() for process in commands] == [0, 0, 0]

@@ -8,7 +8,7 @@ def command(settings: Settings) -> None:
     from streamer.features import migrate
 
     with (
-        addressed(settings, database=True, kafka=False) as settings,
+        addressed(settings, database=True, kafka=False, migrated=False) as settings,
         Database.from_settings(settings) as database,
     ):
         changed = migrate(database, settings)
