@@ -33,7 +33,7 @@ class Faults:
         self._repairs: list[Future[None]] = []
         self._slices: list[int] = []
         self._stopped: list[int] = []
-        # With how many of each there are in a hundred.
+        # Each kind of fault, with how many in a hundred are of that kind.
         self._kinds: dict[str, tuple[int, Callable[[], None]]] = {
             "kill -9": (11, lambda: self._signal(signal.SIGKILL)),
             "kill -9 as COMMIT is sent": (8, self._kill_at_commit),

@@ -74,7 +74,7 @@ class Relay:
                 if self._watch:
                     self._watch(link, data)
                 link.server.sendall(data)
-        # Only our half, so that the server still acts on all that it was sent.
+        # Only our half is closed, so that the server still acts on all that it was sent.
         with suppress(OSError):
             link.server.shutdown(socket.SHUT_WR)
 

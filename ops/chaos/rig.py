@@ -44,7 +44,7 @@ class Rig:
         self.workers = workers
         self.processes: list[Process] = [*consumers, *workers]
         self._refusals: list[object] = []
-        # Straight to the broker, and idempotent: each record is in the topic exactly once.
+        # The producer is idempotent and uses no relay, so each record is in the topic exactly once.
         self._producer = Producer(
             {
                 "bootstrap.servers": stack.kafka_servers,

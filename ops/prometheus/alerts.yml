@@ -38,7 +38,7 @@ groups:
         annotations:
           summary: "The {{ $labels.check }} check has not passed for 30 minutes."
 
-      # In time, not in records: a million records are seconds of work on one topic, days on another.
+      # Lag is judged in time, as a million records are seconds of work on one topic and days on another.
       - alert: StreamerLag
         expr: max by (job, source) (streamer_lag_seconds) > 300
         for: 2m
@@ -72,7 +72,7 @@ groups:
         annotations:
           summary: The worker is not finishing cycles, so the fitted models are ageing.
 
-      # Beyond noise, and large enough to matter.
+      # The drop must be beyond noise, and large enough to matter.
       - alert: StreamerAucDrop
         expr: >-
           streamer_serving_usual_auc - streamer_serving_auc > 0.02

@@ -16,7 +16,7 @@ COUNTS = ("rejected", "filtered", "duplicates", "forgotten")
 
 
 class Printer(NamedTuple):
-    # "loaded" or "sent".
+    # The verb is "loaded" or "sent".
     verb: str
     summary: Callable[["FileReport"], str]
     as_json: bool

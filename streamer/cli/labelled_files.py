@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO, NamedTuple
 
 from typer import Option
 
@@ -32,28 +32,12 @@ _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _NEGATIVE = r"^-[0-9]+([.,][0-9]+)?$"
 
 
-def write_answers(
-    file: Path,
-    options: "FileOptions",
-    question: "Question",
-    report: "LabelReport",
-    *,
-    output: Path | None,
-    keep: list[str] | None,
-    as_json: bool,
-    doing: str,
-) -> None:
-    from streamer.catalogue.labelling import label_file
+class Wording(NamedTuple):
+    """Such as Classifying, Classified, and a category."""
 
-    with _destination(output) as stream, progress_bar(doing) as advance:
-        pages = label_file(file, options, question, keep or [], report, advance)
-        for number, page in enumerate(pages):
-            text = page.write_ndjson() if as_json else _csv(page, header=number == 0)
-            if stream.isatty():
-                # Through `print`, so that rows go above the progress bar.
-                print("\n".join(map(as_text, text.removesuffix("\n").split("\n"))))
-            else:
-                stream.write(text.encode())
+    doing: str
+    done: str
+    answer: str
 
 
 def check_output(file: Path, output: Path | None) -> None:
@@ -61,12 +45,37 @@ def check_output(file: Path, output: Path | None) -> None:
         raise InputError(f"--output would overwrite {file}: name another file.")
 
 
-def summarise(report: "LabelReport", *, done: str, answer: str) -> None:
-    """`done` is a verb such as Classified, and `answer` what a row gets, such as a category."""
-    for line in (*report.notes, f"{done} {report.labelled:,} titles."):
+def write_answers(
+    file: Path,
+    options: "FileOptions",
+    question: "Question",
+    wording: Wording,
+    *,
+    output: Path | None,
+    keep: list[str] | None,
+    as_json: bool,
+) -> None:
+    """Write a row of answers for each of the file's, and then a summary."""
+    from streamer.catalogue.labelling import LabelReport, label_file
+
+    report = LabelReport()
+    with _destination(output) as stream, progress_bar(wording.doing) as advance:
+        pages = label_file(file, options, question, keep or [], report, advance)
+        for number, page in enumerate(pages):
+            text = page.write_ndjson() if as_json else _csv(page, header=number == 0)
+            if stream.isatty():
+                # It goes through `print`, so that rows go above the progress bar.
+                print("\n".join(map(as_text, text.removesuffix("\n").split("\n"))))
+            else:
+                stream.write(text.encode())
+    _summarise(report, wording)
+
+
+def _summarise(report: "LabelReport", wording: Wording) -> None:
+    for line in (*report.notes, f"{wording.done} {report.labelled:,} titles."):
         say(as_text(line))
     for reason, (rows, first) in report.skipped.items():
-        say(f"  {rows:,} left without {answer}, from line {first} on: {reason}")
+        say(f"  {rows:,} left without {wording.answer}, from line {first} on: {reason}")
     if not report.labelled:
         raise InputError("No row has a usable title: check --title.")
 
@@ -81,7 +90,7 @@ def _csv(page: "pl.DataFrame", *, header: bool) -> str:
         .otherwise(text.str.replace(_FORMULA, "'$1"))
     )
     inert.columns = pl.Series(page.columns).str.replace(_FORMULA, "'$1").to_list()
-    # Quoted, so that a spreadsheet which splits at semicolons cannot start a cell inside a title.
+    # Text is quoted, so that a spreadsheet which splits at semicolons starts no cell in a title.
     return inert.write_csv(include_header=header, quote_style="non_numeric", float_precision=6)
 
 

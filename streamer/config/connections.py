@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
 
 KafkaOption = bool | int | float | SecretStr
-# As RFC 7628 allows them. The name `auth` is the token's own.
+# These are the SASL extensions that RFC 7628 allows. It keeps the name `auth` for the token.
 ExtensionName = Annotated[str, Field(pattern=re.compile(r"^(?!auth$)[A-Za-z]+\Z"))]
 ExtensionValue = Annotated[str, Field(pattern=r"^[ -~]+$")]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]

@@ -46,7 +46,7 @@ def database_url(folder: Folder) -> str:
 
 class Postgres:
     title = "PostgreSQL"
-    # A fast shutdown. SIGTERM would wait for every client to leave.
+    # This asks for a fast shutdown. SIGTERM would wait for every client to leave.
     stop_signal = signal.SIGINT
 
     def __init__(self, folder: Folder) -> None:

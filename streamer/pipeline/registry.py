@@ -12,7 +12,7 @@ class Registry:
     def __init__(self, settings: RegistrySettings, topic: str) -> None:
         self._client = RegistryClient(settings)
         self._topic = topic
-        # By subject, then by id.
+        # The schemas that were found, by subject and then by id.
         self._schemas: dict[str, dict[int, Schema]] = defaultdict(dict)
 
     def schema(self, schema_id: int, is_key: bool = False) -> Schema | None:

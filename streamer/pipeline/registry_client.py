@@ -18,7 +18,8 @@ from streamer.pipeline.logins import load_token_provider, tls_context
 Answer = dict[str, Any]
 
 _TIMEOUT_SECONDS = 5
-# Subject, version and schema not found. Any other 404 may come from a proxy or a wrong path.
+# These codes mean that a subject, a version or a schema was not found. Any other 404 may come from
+# a proxy or a wrong path.
 _NOT_FOUND = (40401, 40402, 40403)
 # Python's own error for a header with other characters would repeat the secret.
 _HEADER_VALUE = re.compile(r"[ -~]+")

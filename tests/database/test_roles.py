@@ -8,6 +8,7 @@ import pytest
 from streamer.database.connections import Database
 from tests.database.schema import READS
 from tests.support.counts import Feed, click
+from tests.support.in_process import command as command
 from tests.support.postgres import changed_url, new_database, query
 
 FORBIDDEN = [
@@ -42,12 +43,12 @@ def urls(server_url, roles):
         }
 
 
-def test_a_granted_role_reads_scores_and_nothing_more(cli, roles, urls):
-    cli("migrate", database_url=urls["owner"])
+def test_a_granted_role_reads_scores_and_nothing_more(command, roles, urls):
+    command("migrate", database_url=urls["owner"])
     with Database(urls["owner"]) as database:
         Feed(database).write([click(), click(item="j", clicked=False), b"private"])
         Feed(database, "products", "products").write([{"title": "shoe", "category": "Shoes"}])
-    cli("grant", roles["reader"], database_url=urls["owner"])
+    command("grant", roles["reader"], database_url=urls["owner"])
 
     views = query(urls["owner"], "SELECT viewname FROM pg_views WHERE schemaname = 'streamer'")
     whole = {name for (name,) in views} - {"rejected_events", "health"}
@@ -71,5 +72,5 @@ def test_a_granted_role_reads_scores_and_nothing_more(cli, roles, urls):
 
 
 @pytest.mark.parametrize("role", ["nobody_at_all", "public"])
-def test_an_unknown_role_is_named(cli, role):
-    assert f"no role `{role}`" in cli("grant", role, check=False).stderr
+def test_an_unknown_role_is_named(command, role):
+    assert f"no role `{role}`" in command("grant", role, check=False).stderr

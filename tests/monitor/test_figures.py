@@ -10,7 +10,7 @@ from tests.support.counts import Feed, click
 RATING = {"user": "u", "item": "i", "rating": 5}
 
 
-def test_reasons_equal_a_count_of_the_rejects_after_every_kind_of_change(cli, database, sql):
+def test_reasons_equal_a_count_of_the_rejects_after_every_kind_of_change(command, database, sql):
     def check(total):
         counted = "SELECT source, reason, count(*) FROM streamer.rejected_events GROUP BY 1, 2"
         for _ in ("as appended", "as merged"):
@@ -27,7 +27,7 @@ def test_reasons_equal_a_count_of_the_rejects_after_every_kind_of_change(cli, da
     assert sql("SELECT count(*) FROM streamer_data.reject_tallies") == [(3,)]
     sql("SELECT streamer.forget_user('gone')")
     check(15)
-    cli("retry", positive_rating=4, check=False)
+    command("retry", positive_rating=4, check=False)
     check(10)
     sql("DELETE FROM streamer_data.rejects")
     check(0)

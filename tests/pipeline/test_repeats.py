@@ -11,6 +11,7 @@ from streamer.pipeline import screening
 from streamer.pipeline.retraction import retract_sources
 from tests.pipeline.files.reading import write
 from tests.support.counts import Feed, click, totals
+from tests.support.in_process import command as command
 
 
 def export(name, days):
@@ -50,15 +51,15 @@ def test_sources_that_race_count_each_event_once_and_note_the_overlap(database, 
     assert Feed(database, "c").write(events) == {"counted": 300}
 
 
-def test_a_rolling_export_counts_once_and_no_unload_loses_an_event(cli, sql):
+def test_a_rolling_export_counts_once_and_no_unload_loses_an_event(command, sql):
     first, second = export("mon day.csv", [1, 2, 3]), export("tuesday.csv", [2, 3, 4])
-    cli("load", "interactions", first)
-    assert "2 skipped for a repeated id" in cli("load", "interactions", second).stdout
-    refused = cli("unload", first, check=False)
+    command("load", "interactions", first)
+    assert "2 skipped for a repeated id" in command("load", "interactions", second).stdout
+    refused = command("unload", first, check=False)
     assert "tuesday.csv delivered some of the same events" in refused.stderr
     assert totals(sql) == (4, 4)
-    cli(*advice(refused))
-    cli("load", "interactions", second)
+    command(*advice(refused))
+    command("load", "interactions", second)
     assert sql("SELECT user_id FROM streamer.user_probabilities ORDER BY 1") == [
         ("u2",),
         ("u3",),
@@ -66,22 +67,22 @@ def test_a_rolling_export_counts_once_and_no_unload_loses_an_event(cli, sql):
     ]
 
 
-def test_a_backfill_and_a_topic_that_overlap_both_ways_are_taken_back_together(cli, broker, sql):
+def test_a_backfill_and_a_topic_that_overlap_both_ways_go_back_together(command, broker, sql):
     def produce(*days):
         broker.send(broker.interactions, [click(f"u{day}", id=f"e{day}") for day in days])
-        cli("consume", "--drain")
+        command("consume", "--drain")
 
     produce(3)
-    cli("load", "interactions", backfill := export("backfill.csv", [1, 2, 3]))
+    command("load", "interactions", backfill := export("backfill.csv", [1, 2, 3]))
     produce(2, 4)
     assert totals(sql) == (4, 4)
     refusals = [
-        cli(*words, "--yes", check=False)
+        command(*words, "--yes", check=False)
         for words in (["unload", backfill], ["rebuild", broker.interactions])
     ]
     assert advice(refusals[0]) == advice(refusals[1])
-    cli(*advice(refusals[0]), "--yes")
-    cli("consume", "--drain")
+    command(*advice(refusals[0]), "--yes")
+    command("consume", "--drain")
     assert sql("SELECT user_id FROM streamer.user_probabilities ORDER BY 1") == [
         ("u2",),
         ("u3",),

@@ -8,19 +8,20 @@ from streamer.features import WRITERS
 from streamer.pipeline import rejects
 from streamer.pipeline.retry import retry
 from tests.support.counts import Feed, totals
+from tests.support.in_process import command as command
 
 
 def rated(rating, user="u", **more):
     return {"user": user, "item": "i", "rating": rating, **more}
 
 
-def test_ratings_count_once_the_threshold_is_set(database, sql, cli):
+def test_ratings_count_once_the_threshold_is_set(database, sql, command):
     Feed(database).write([rated(5), b"junk", rated(3), rated(4, id="e"), rated(4, id="e")])
     assert "positive_rating" in sql("SELECT reason FROM streamer.rejected_events")[0][0]
-    assert cli("retry").stdout.startswith("Records: 0 counted, 5 rejected.\n")
+    assert command("retry").stdout.startswith("Records: 0 counted, 5 rejected.\n")
 
-    assert "3 counted" in cli("retry", "--positive-rating", 4).stdout
-    assert cli("retry").stdout.startswith("Records: 0 counted, 1 rejected.\n")
+    assert "3 counted" in command("retry", "--positive-rating", 4).stdout
+    assert command("retry").stdout.startswith("Records: 0 counted, 1 rejected.\n")
     assert totals(sql) == (3, 2)
     assert sql('SELECT "offset" FROM streamer.rejected_events') == [(1,)]
     progress = "SELECT next_offset, counted, rejected, duplicates FROM streamer.consumer_progress"

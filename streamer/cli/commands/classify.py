@@ -4,11 +4,13 @@ from typer import Option
 
 from streamer.cli import files, labelled_files
 from streamer.cli.flags import Settings
-from streamer.cli.wiring import connected
+from streamer.cli.wiring import connected, say
 from streamer.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
+
+_WORDING = labelled_files.Wording("Classifying", "Classified", "a category")
 
 
 @files.takes_text_flags
@@ -26,11 +28,10 @@ def command(
     A COLUMN is a name, a path, a position counted from 1, or "none". Common names need no flag.
     """
     from streamer.catalogue import classifier
-    from streamer.catalogue.labelling import LabelReport, Question
+    from streamer.catalogue.labelling import Question
 
     labelled_files.check_output(file, output)
     options = files.file_options(settings, flags)
-    report = LabelReport()
     with connected(settings) as (_, database):
         with database.transaction() as connection:
             state = classifier.read_state(connection)
@@ -40,22 +41,13 @@ def command(
                 " FILE` first."
             )
         if state.tunable and not state.tuned:
-            report.notes.append(
-                "Probabilities lean high until `streamer work` has tuned the model."
-            )
+            say("Probabilities lean high until `streamer work` has tuned the model.")
 
         def ask(page: "pl.DataFrame") -> "pl.DataFrame":
             with database.transaction() as connection:
                 return classifier.classify(connection, page["title"], top, page["description"])
 
+        question = Question(ask, top, reads_description=True)
         labelled_files.write_answers(
-            file,
-            options,
-            Question(ask, top, reads_description=True),
-            report,
-            output=output,
-            keep=keep,
-            as_json=as_json,
-            doing="Classifying",
+            file, options, question, _WORDING, output=output, keep=keep, as_json=as_json
         )
-    labelled_files.summarise(report, done="Classified", answer="a category")

@@ -10,6 +10,8 @@ from streamer.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
+_WORDING = labelled_files.Wording("Matching", "Looked up", "a match")
+
 
 @files.takes_title_flags
 def command(
@@ -25,12 +27,11 @@ def command(
 
     A COLUMN is a name, a path, a position counted from 1, or "none". Common names need no flag.
     """
-    from streamer.catalogue.labelling import LabelReport, Question
+    from streamer.catalogue.labelling import Question
     from streamer.catalogue.matching.matches import has_products, same_products
 
     labelled_files.check_output(file, output)
     options = files.file_options(settings, flags)
-    report = LabelReport()
     with connected(settings) as (_, database):
         with database.transaction() as connection:
             if not has_products(connection):
@@ -43,14 +44,7 @@ def command(
             with database.transaction() as connection:
                 return same_products(connection, page["title"], top)
 
+        question = Question(ask, top)
         labelled_files.write_answers(
-            file,
-            options,
-            Question(ask, top),
-            report,
-            output=output,
-            keep=keep,
-            as_json=as_json,
-            doing="Matching",
+            file, options, question, _WORDING, output=output, keep=keep, as_json=as_json
         )
-    labelled_files.summarise(report, done="Looked up", answer="a match")

@@ -17,7 +17,7 @@ Cells = Iterator[tuple[Chunk, list[object]]]
 
 # Days since 1900, for the years 1982 to 2064.
 _SERIAL_DAYS = re.compile(r"[345][0-9]{4}([.,][0-9]+)?")
-# By their number of digits.
+# The formats that a compact date may have, by its number of digits.
 _COMPACT_FORMATS = {
     6: ("%y%m%d",),
     8: ("%Y%m%d", "%y%m%d%H", "%d%m%Y", "%m%d%Y"),

@@ -117,7 +117,7 @@ class Identity:
         found = self._found
         new = as_loaded(self._name, self._place, mapping, found)
         same, overlapping, same_path = find_matches(self._place, found, earlier)
-        # Even with --add, since that is how a load with --add is finished after it was cut short.
+        # This holds under --add too, so that such a load can be finished after it was cut short.
         if same and found.size_bytes in same[0].versions:
             _check_mapping(same[0], new)
             return same[0].source_id, f"This content is known from the load of {same[0].name}."

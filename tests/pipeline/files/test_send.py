@@ -17,13 +17,13 @@ def values(settings, topic):
     return [value for run in sample(settings, topic, 100) for value in run.values]
 
 
-def test_ratings_go_as_clicks_so_the_consumer_needs_no_setting(broker, cli, sql):
+def test_ratings_go_as_clicks_so_the_consumer_needs_no_setting(broker, command, sql):
     rows = "".join(f"u{n},007,{n % 5},{1_700_000_000 + n}\n" for n in range(30_000))
     path = write(f"user,item,rating,time\n{rows}u,i,bad,\n")
-    shown = cli("send", "interactions", path, "--positive-rating", 4).stdout
+    shown = command("send", "interactions", path, "--positive-rating", 4).stdout
     assert "Sent 30,000 interactions" in shown
     assert "1 from line 30002" in shown
-    cli("consume", "--drain")
+    command("consume", "--drain")
     assert totals(sql) == (30_000, 6000)
     assert sql("SELECT count(*) FROM streamer_data.ledger WHERE weight < 0") == [(24_000,)]
     items = sql(
@@ -50,7 +50,7 @@ def test_what_is_sent(broker, settings, content, sent):
     assert values(settings, broker.interactions) == [sent]
 
 
-def test_products_are_keyed_as_java_would_and_examples_stay_examples(broker, settings, cli, sql):
+def test_products_are_keyed_as_in_java_and_examples_stay_examples(broker, settings, command, sql):
     topic = broker.create(partitions=5, config={"cleanup.policy": "compact"})
     rows = "".join(f"p{n},shoe,Old\n" for n in range(20))
     path = write(f"id,title,category\n{rows}p0,boot,New\n,hat,Hats\n,hat,Hats\n")
@@ -65,7 +65,7 @@ def test_products_are_keyed_as_java_would_and_examples_stay_examples(broker, set
     }
     assert len(places) == 22
 
-    cli("consume", "--drain", products_topic=topic)
+    command("consume", "--drain", products_topic=topic)
     found = sql("SELECT category, products FROM streamer.category_priors")
     assert dict(found) == {"Old": 9, "New": 1, "Hats": 2}
 
@@ -77,15 +77,20 @@ def test_a_topic_that_takes_no_batch_this_large_is_an_error(broker, settings):
         send_file(settings.model_copy(update={"interactions_topic": topic}), "interactions", path)
 
 
-def test_a_missing_topic_or_broker_is_one_sentence(broker, cli):
+def test_a_missing_topic_or_broker_is_one_sentence(broker, command):
     path = write("user,item,click\nu,i,1\n")
-    missing = cli("send", "interactions", path, check=False, interactions_topic="no-such-topic")
+    missing = command("send", "interactions", path, check=False, interactions_topic="no-such-topic")
     assert missing.returncode == 1
     assert "has no topic `no-such-topic`" in missing.stderr
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         servers = f"127.0.0.1:{unused.getsockname()[1]}"
-        down = cli("send", "interactions", path, check=False, kafka_servers=servers)
+        down = command(
+            *("send", "interactions", path),
+            check=False,
+            kafka_servers=servers,
+            kafka_options='{"bootstrap_timeout_ms": 200}',
+        )
     assert down.returncode == 1
     assert "Cannot reach Kafka" in down.stderr
 

@@ -29,14 +29,14 @@ def load(database):
     return run
 
 
-def test_an_unloaded_file_leaves_no_trace_and_can_be_loaded_again(load, sql, cli):
+def test_an_unloaded_file_leaves_no_trace_and_can_be_loaded_again(load, sql, command):
     monday = load(MONDAY, "monday.csv")
     load(TUESDAY, "tuesday.csv")
-    assert "monday.csv is taken back, with its 2 counted rows" in cli("unload", monday).stdout
+    assert "monday.csv is taken back, with its 2 counted rows" in command("unload", monday).stdout
     assert stored_counts(sql) == ({"bob": (1, 1)}, {"c": (1, 1)})
     assert sql("SELECT source FROM streamer.source_totals") == [("tuesday.csv",)]
     assert sql("TABLE streamer.rejected_events") == []
-    assert "monday.csv is not loaded" in cli("unload", monday, check=False).stderr
+    assert "monday.csv is not loaded" in command("unload", monday, check=False).stderr
     load(MONDAY, "monday.csv")
     assert totals(sql) == (3, 2)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 # Files that share this many lines at either end are taken for two versions of one.
 _EDGE_LINES = 20
 _DISTINCT_LINES = 10
-# Too short to confirm a guess at a line, long enough that twenty do not match by chance.
+# A digest this short cannot confirm a guess at a line, yet twenty do not match by chance.
 _LINE_DIGEST_BYTES = 2
 _EDGE_BYTES = 1 << 20
 # The rows of a file shorter than an edge are looked for only this far into another.

@@ -14,7 +14,7 @@ from streamer.pipeline.files.reading.options import FileOptions
 
 SAMPLE_LINES = 200
 SPACES = " \u00a0\ufeff"
-# The last is Hive's.
+# Hive writes the last of these, Ctrl-A.
 _DELIMITERS = ("\t", ",", ";", "::", "|", "\x01")
 _SPOKEN = {"tab": "\t", "\\t": "\t", "space": " "}
 _HEADER_WITHIN_ROWS = 30
@@ -36,7 +36,7 @@ class Layout:
 
 
 class _Row(NamedTuple):
-    # Without the empty cells at the end, which `size` includes.
+    # `cells` leaves out the empty cells at the end, and `size` counts them too.
     cells: list[str]
     size: int
     last_line: int

@@ -54,7 +54,7 @@ class Chunk:
     lines: NDArray[np.int64]
     # A table's columns or JSON records. An empty cell is null, and so is every cell of a fault.
     rows: pl.DataFrame | list[bytes]
-    # By index in the chunk.
+    # The rows that could not be split, by their index in the chunk.
     faults: dict[int, Fault]
     # The share of the file read so far.
     progress: float
