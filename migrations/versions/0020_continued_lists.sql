@@ -1,1 +1,38 @@
-SELECT;
+-- The lists that serve are those of a range of fits: one from nothing, and those that went on from
+-- it. Of an item's, a user's or a category's rows in that range, the latest holds.
+ALTER TABLE streamer_data.list_serving
+    ALTER fit_id TYPE int4range USING CASE WHEN fit_id > 0 THEN int4range(fit_id, fit_id, '[]') END;
+ALTER TABLE streamer_data.list_serving RENAME fit_id TO fits;
+
+-- What each list was made from, which tells a later fit how much has changed: the item's users, the
+-- user's items, and a hash of the category's items and of the order of its first ones.
+ALTER TABLE streamer_data.item_lists ADD users integer;
+ALTER TABLE streamer_data.user_lists ADD items integer;
+ALTER TABLE streamer_data.common_lists ADD digest bigint;
+
+-- Ordering many items by popularity then reads the index alone.
+ALTER TABLE streamer_data.item_lists
+    DROP CONSTRAINT item_lists_pkey, ADD PRIMARY KEY (item_id, fit_id) INCLUDE (popularity);
+
+-- NULL where the run measured its figures itself.
+ALTER TABLE streamer_data.list_evaluations ADD measured_at timestamptz;
+
+-- At most one row: what the next fit goes on from. It holds nothing of any one user. The first
+-- columns are of the last fit from nothing, and the last four of the last fit. A revision that
+-- changes the models' features must empty it.
+CREATE TABLE streamer_data.list_start (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    began_at timestamptz NOT NULL,
+    retractions bigint NOT NULL,
+    forgotten_until timestamptz,
+    settings jsonb NOT NULL,
+    -- A row of 16-bit floats for each of `item_ids`.
+    item_ids text[] NOT NULL,
+    basis bytea NOT NULL,
+    likes bigint NOT NULL,
+    -- How many have come since the fit from nothing.
+    new_likes bigint NOT NULL,
+    clock_us bigint NOT NULL,
+    read_us bigint NOT NULL
+);
+ALTER TABLE streamer_data.list_start ALTER basis SET STORAGE EXTERNAL;

@@ -96,7 +96,7 @@ FROM streamer.category_evaluations ORDER BY run_id DESC LIMIT 1;
 
 -- name: list_evaluations
 -- The worker's latest cycle.
-SELECT *, extract(epoch FROM now() - finished_at)::float8 AS age_seconds
+SELECT *, extract(epoch FROM now() - measured_at)::float8 AS age_seconds
 FROM streamer.list_evaluations
 WHERE run_id = (SELECT max(run_id) FROM streamer.list_evaluations WHERE command = 'work')
 ORDER BY ndcg DESC NULLS LAST, model;

@@ -73,7 +73,7 @@ def _evaluate_lists(settings: Settings, protocol: Literal["time", "last"], as_js
     from streamer.clicks.lists.runs import evaluate
 
     with connected(settings) as (settings, database):
-        print_list_comparison(evaluate(database, protocol), as_json)
+        print_list_comparison(evaluate(database, settings, protocol), as_json)
 
 
 def _listed(values: list[str] | None) -> list[str]:

@@ -3,10 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from streamer.clicks.lists.model.blocks import Blocks
 from streamer.clicks.lists.model.evaluation import Measures, measure
-from streamer.clicks.lists.model.histories import Histories, ListProtocol
-from streamer.clicks.lists.model.training import Models, Trial, hold_out, tune
+from streamer.clicks.lists.model.fit import Fit, fit
+from streamer.clicks.lists.model.splits import ListProtocol, held_out
+from streamer.clicks.lists.model.training import Models, tune
 from streamer.clicks.lists.snapshot import read_snapshot
+from streamer.clicks.shards.clusters import on_cluster
+from streamer.clicks.shards.steps import Cluster
+from streamer.config.settings import Settings
 from streamer.database.connections import Connection, Database
 from streamer.database.statements import Statements
 
@@ -16,18 +21,25 @@ _MOST_TESTED_USERS = 200_000
 _NO_TEST = "Nobody could be tested: a test needs users who liked at least two items."
 
 
-def compare(
-    rows: Histories, protocol: ListProtocol, most_users: int
-) -> tuple[Trial, dict[str, Measures]]:
-    """The settings are chosen by a second split, inside the training part."""
-    train, trial = hold_out(rows, protocol)
-    tuning = tune(hold_out(train)[1])
-    return trial, measure(Models(trial.fit, tuning), trial.test, most_users)
+def compare(blocks: Blocks, most_users: int) -> tuple[Fit, dict[str, Measures]]:
+    """Fit the training part from nothing, and test. A second split inside it picks the settings."""
+    with held_out(blocks):
+        tuning = tune(blocks, fit(blocks))
+    trial = fit(blocks)
+    return trial, measure(blocks, Models(trial, tuning), most_users)
 
 
-def evaluate(database: Database, protocol: ListProtocol) -> list[dict[str, Any]]:
+def evaluate(
+    database: Database, settings: Settings, protocol: ListProtocol
+) -> list[dict[str, Any]]:
     """Store and return a run's rows of `list_evaluations`. Nothing that serves changes."""
-    measures = compare(read_snapshot(database).rows, protocol, _MOST_TESTED_USERS)[1]
+
+    def job(cluster: Cluster) -> dict[str, Measures]:
+        blocks = read_snapshot(cluster, database, settings.training_events).blocks
+        with held_out(blocks, protocol):
+            return compare(blocks, _MOST_TESTED_USERS)[1]
+
+    measures = on_cluster(settings, job)
     with database.transaction() as connection:
         run_id = new_run(connection)
         store_run(connection, run_id, "evaluate", protocol, measures, {})
@@ -36,6 +48,11 @@ def evaluate(database: Database, protocol: ListProtocol) -> list[dict[str, Any]]
 
 def new_run(connection: Connection) -> int:
     return int(SQL.new_run(connection).scalar_one())
+
+
+def carry_run(connection: Connection, run_id: int) -> None:
+    """A fit that goes on repeats the figures of the last one from nothing, with their time."""
+    SQL.carry_run(connection, run_id=run_id)
 
 
 def store_run(

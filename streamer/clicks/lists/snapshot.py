@@ -1,16 +1,19 @@
-"""The ledger and the catalogue as the list models read them."""
+"""The span's likes, read into blocks where the shards are held, and the items that they are of."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from streamer.clicks.ledger.reading import read_shards
 from streamer.clicks.ledger.segments import EXPIRED_KIND, Segment, unpack
 from streamer.clicks.lists.likes import IS_LIKE
-from streamer.clicks.lists.model.histories import NO_TIME, Histories, prepared
+from streamer.clicks.lists.model.blocks import Block, Blocks
+from streamer.clicks.lists.model.histories import Histories
+from streamer.clicks.lists.model.preparation import prepare
+from streamer.clicks.models.history import NO_TIME
+from streamer.clicks.shards.span import Span, open_span
+from streamer.clicks.shards.steps import Cluster, Part
 from streamer.database.bulk import read_frame
 from streamer.database.connections import Database
 from streamer.database.statements import Statements
@@ -19,9 +22,12 @@ from streamer.records import Kind
 SQL = Statements(__file__)
 
 _ITEMS = {"item_id": pl.String, "events": pl.Int64, "positives": pl.Int64, "eligible": pl.Boolean}
-_PRODUCTS = {"item_id": pl.String, "category": pl.String, "eligible": pl.Boolean}
 # With a smaller share of negatives and impressions, a stream is a record of what users chose.
 _LEAST_SHOWN_SHARE = 0.01
+_BLOCK_ROWS = 1_500_000
+# That makes about 200,000 in all. The others are served from the lists of their last items, as new
+# users are.
+_LISTED_USERS_PER_SHARD = 3300
 
 
 class Choosing(NamedTuple):
@@ -31,77 +37,122 @@ class Choosing(NamedTuple):
     users_choose_reason: str
 
 
+class Moment(NamedTuple):
+    """The stream's clock, and the real time, which dates the rows that came with none."""
+
+    clock_us: int
+    read_us: int
+
+
 @dataclass(frozen=True)
 class Snapshot:
-    """A user's or item's code is its row in `users` or `items`."""
-
-    read_at: datetime
+    span: Span
     changes: list[int]
-    rows: Histories
-    # Each user's id, with the item and time of their last like.
-    users: pl.DataFrame
-    # Each item with events.
+    moment: Moment
+    blocks: Blocks
+    # Each item with events in the span. Its row is its code.
     items: pl.DataFrame
-    # A row for each product and category.
-    products: pl.DataFrame
-    category_separator: str
+    likes: int
+    # Those after the moment that was asked about.
+    later_likes: int
     choosing: Choosing
-    # What a usual like weighs in the ledger, where it weighs 1 in `rows`.
+    # What a usual like weighs in the ledger, where it weighs 1 in the blocks.
     usual_weight: float
 
 
-def read_snapshot(database: Database) -> Snapshot:
-    with database.transaction(snapshot=True) as connection:
-        read_at, changes, separator = SQL.extent(connection).one()
-        items = read_frame(connection, SQL.text["items"], _ITEMS).sort("item_id")
-        products = read_frame(connection, SQL.text["products"], _PRODUCTS)
-        item_type = pl.Enum(items["item_id"])
-        shards = [_decode(segments, item_type) for segments in read_shards(connection)]
-    shards = shards or [_decode([], item_type)]
-    likes, users, traits = (pl.concat(frames) for frames in zip(*shards, strict=True))
+class _Shard(NamedTuple):
+    # Item, weight and time, by user and time.
+    likes: pl.DataFrame
+    # Each user's key, and how many likes they have.
+    users: pl.DataFrame
+    listed: pl.DataFrame
+    # Each set of traits, with how many rows have it, and how many of those are later likes.
+    traits: pl.DataFrame
+
+
+def read_snapshot(
+    cluster: Cluster, database: Database, most_events: int, since: Moment | None = None
+) -> Snapshot:
+    with open_span(database, most_events) as span:
+        with span.transaction() as connection:
+            changes, *moment = SQL.extent(connection).one()
+            from_us = None if span.whole else int(span.edge_us)
+            items = read_frame(connection, SQL.text["items"], _ITEMS, from_us=from_us)
+        items, now = items.sort("item_id"), Moment(*moment)
+        blocks = Blocks(cluster.hold(span.events, _load, span, items["item_id"], since or now))
+    traits = blocks.add(_traits)
     # A total of expired rows may hold many repeats, so it weighs no more than one row can.
     most = traits.filter(pl.col("kind") != EXPIRED_KIND)["weight"].to_numpy().max(initial=1)
-    user = np.repeat(np.arange(len(users), dtype=np.int32), users["likes"].to_numpy())
-    item, weight, time_us = (column.to_numpy(writable=True) for column in likes)
-    rows = Histories(len(users), len(items), user, item, weight.clip(-1, most), time_us)
-    rows, usual_weight = prepared(rows)
+    likes, later_likes = traits.filter(IS_LIKE).select(pl.sum("rows", "later")).row(0)
     return Snapshot(
-        *(read_at, changes, rows, users.drop("likes"), items, products, separator),
-        *(_choosing(traits), usual_weight),
+        *(span, changes, now, blocks, items, likes, later_likes),
+        *(_choosing(traits), prepare(blocks, float(most))),
     )
 
 
-def _decode(
-    segments: list[Segment], item_type: pl.Enum
-) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """A shard's likes by user and time, its users, and how many rows have each set of traits."""
+def _load(part: Part, span: Span, item_ids: pl.Series, since: Moment) -> list[Block]:
+    item_type, blocks, shards = pl.Enum(item_ids), [], []
+    for number, segments in zip(part.shards, span.read(part), strict=True):
+        shards.append(_decode(segments, item_type, since))
+        if number == part.shards[-1] or sum(len(each.likes) for each in shards) > _BLOCK_ROWS:
+            blocks.append(
+                _block(range(number + 1 - len(shards), number + 1), shards, len(item_ids))
+            )
+            shards = []
+    return blocks
+
+
+def _decode(segments: list[Segment], item_type: pl.Enum, since: Moment) -> _Shard:
     rows = unpack(segments)
-    traits = rows.traits.with_columns(rows=np.bincount(rows.trait, minlength=len(rows.traits)))
-    liked = np.flatnonzero(traits.select(IS_LIKE).to_series().to_numpy()[rows.trait])
+    liked = np.flatnonzero(rows.traits.select(IS_LIKE).to_series().to_numpy()[rows.trait])
+    trait, time_us, line = rows.trait[liked], rows.time_us[liked], rows.user[liked]
+    is_timed = rows.traits["timed"].to_numpy()[trait]
+    is_later = time_us > np.where(is_timed, since.clock_us, since.read_us)
+    traits = rows.traits.drop("context").with_columns(
+        rows=np.bincount(rows.trait, minlength=len(rows.traits)),
+        later=np.bincount(trait[is_later], minlength=len(rows.traits)),
+    )
+    # Sets that differ only in their context may be as many as the rows.
+    traits = traits.filter(pl.col("rows") > 0).group_by(pl.exclude("rows", "later")).sum()
     likes = pl.DataFrame(
         {
-            "user": rows.user_ids.rank("dense")[rows.user[liked]],
-            "line": rows.user[liked],
-            "item_id": rows.item_ids.cast(item_type, strict=False)[rows.item[liked]],
-            "time_us": rows.time_us[liked],
+            "key": rows.user_ids[line].hash(0),
+            "line": line,
+            "item_id": rows.item_ids[rows.item[liked]].cast(item_type, strict=False),
+            "weight": rows.traits["weight"][trait],
+            "time_us": time_us,
+            "time": np.where(is_timed, time_us, NO_TIME),
         }
-    ).hstack(traits.select("weight", "timed")[rows.trait[liked]])
-    likes = likes.sort("user", "time_us", maintain_order=True)
-    users = likes.group_by("user", maintain_order=True).agg(
+    )
+    likes = likes.drop_nulls().sort("key", "time_us", maintain_order=True)
+    item = pl.col("item_id").to_physical().cast(pl.Int32)
+    users = likes.group_by("key", maintain_order=True).agg(
         pl.last("line"),
         likes=pl.len(),
+        # For a user with one liked item, that item's own list says it all.
+        is_listed=(item.min() < item.max()) | (pl.max("weight") <= 0),
         last_item_id=pl.last("item_id"),
         last_time_us=pl.last("time_us"),
     )
-    return (
-        likes.select(
-            pl.col("item_id").to_physical().cast(pl.Int32),
-            "weight",
-            pl.when("timed").then("time_us").otherwise(NO_TIME),
-        ),
-        users.drop("user", "line").with_columns(user_id=rows.user_ids[users["line"]]),
-        traits.filter(pl.col("rows") > 0).drop("context"),
+    listed = users.filter("is_listed").top_k(_LISTED_USERS_PER_SHARD, by=["last_time_us", "key"])
+    listed = listed.select(
+        "key", "last_item_id", "last_time_us", user_id=rows.user_ids[listed["line"]]
     )
+    return _Shard(likes.select(item, "weight", "time"), users["key", "likes"], listed, traits)
+
+
+def _block(numbers: range, shards: list[_Shard], items: int) -> Block:
+    likes, users, listed, traits = (pl.concat(frames) for frames in zip(*shards, strict=True))
+    user = np.repeat(np.arange(len(users), dtype=np.int32), users["likes"].to_numpy())
+    rows = Histories(len(users), items, user, *(each.to_numpy(writable=True) for each in likes))
+    listed = listed.join(users.select("key").with_row_index("user"), "key").drop("key")
+    listed = listed.cast({"last_item_id": pl.String, "user": pl.Int64}).sort("user_id")
+    return Block(numbers, rows, users["key"].to_numpy(), listed, kept=traits)
+
+
+def _traits(block: Block) -> pl.DataFrame:
+    traits: pl.DataFrame = block.kept
+    return traits
 
 
 def _choosing(traits: pl.DataFrame) -> Choosing:

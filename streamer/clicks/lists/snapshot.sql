@@ -1,16 +1,14 @@
 -- name: extent
-SELECT now(), ARRAY[t.changes, c.changes], c.category_separator
+SELECT ARRAY[t.changes, c.changes], t.clock_us, streamer_data.microseconds(now())
 FROM streamer_data.totals t, streamer_data.classifier c;
 
 -- name: items
 COPY (
-    SELECT item_id, events, positives,
+    SELECT item_id, m.events, m.positives,
            (NOT EXISTS (SELECT FROM streamer_data.ineligible_items WHERE id = item_id))::text
-    FROM streamer_data.model_item_counts
-) TO STDOUT CSV;
-
--- name: products
-COPY (
-    SELECT id, name, streamer_data.on_offer(available, expires_us)::text
-    FROM streamer_data.catalogue LEFT JOIN unnest(categories) AS name ON true WHERE id IS NOT NULL
+    FROM streamer_data.model_item_counts m
+    WHERE %(from_us)s::bigint IS NULL OR item_id IN (
+        SELECT item_id FROM streamer_data.item_counts
+        WHERE last_event_at >= streamer_data.instant(%(from_us)s::bigint)
+    )
 ) TO STDOUT CSV;

@@ -1,90 +1,92 @@
-"""Fitted models as rows of the three tables of lists, a part at a time. No I/O."""
+"""Each item's and each user's list: which are due, and writing them from where the likes are."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from streamer.arrays import Floats
+from streamer.arrays import Flags, Floats, Integers
+from streamer.clicks.ledger.segments import SHARDS
 from streamer.clicks.lists.model import ranking
-from streamer.clicks.lists.model.ranking import Lists, in_parts
+from streamer.clicks.lists.model.blocks import Block, in_batches
+from streamer.clicks.lists.model.candidates import Finder
+from streamer.clicks.lists.model.ranking import Lists
 from streamer.clicks.lists.model.registry import POPULAR, RECENT
-from streamer.clicks.lists.model.training import Models
-from streamer.clicks.lists.snapshot import Snapshot
-from streamer.database.bulk import literal, quoted
+from streamer.clicks.shards.span import Span
+from streamer.database.bulk import array, copy_in, literal, quoted, read_frame
+from streamer.database.statements import Statements
 
-# The others are served from the lists of their last items, as new users are.
-_MOST_USERS = 200_000
-_COMMON_LENGTH = 1000
-_CATEGORY_LENGTH = 500
-_UNCERTAIN_LENGTH = 200
-# As in ranking.py: the top of a list is open to items that cannot be served now.
-_COMMON_PLACES_FOR_ANY = 50
+SQL = Statements(__file__)
+
+_ITEM_USERS = {"item_id": pl.String, "had": pl.Int64, "fit_id": pl.Int64}
+_USER_MARKS = {"user_id": pl.String, "had": pl.Int64, "item": pl.String, "time_us": pl.Int64}
+# An item's list stays until its users have changed by this share.
+_LEAST_ITEM_CHANGE = 0.05
+# For each 1% of new likes, so many percent of the lists may be written, and always a few.
+_LISTS_PER_LIKE = 5
+_FEW_LISTS = 30
 
 
-class StoredLists:
-    def __init__(self, snapshot: Snapshot, models: Models) -> None:
-        self._snapshot, self._models = snapshot, models
-        self._eligible = snapshot.items["eligible"].to_numpy()
-        self._elements = snapshot.items.select(quoted(pl.col("item_id"))).to_series()
-        # In the ledger's weights, so that SQL can add the positives that come later.
-        self._items = snapshot.items.with_columns(
-            pl.Series(model, models.popularity(model) * snapshot.usual_weight, pl.Float32)
-            for model in (POPULAR, RECENT)
+@dataclass(frozen=True)
+class Writer:
+    """No query reads its rows before `list_serving` takes in their fit."""
+
+    span: Span
+    fit_id: int
+    finder: Finder
+    # Each item's id, eligibility, positives, users and popularity.
+    items: pl.DataFrame
+    # The share of the likes that came since the last fit. With None, every list is written.
+    new_share: float | None
+
+    def due_items(self) -> Integers:
+        """Those with no list, those whose users changed most, and those that are rising."""
+        items = self.items.with_row_index("code").filter(pl.col("users") > 0)
+        if self.new_share is not None:
+            with self.span.database.transaction() as connection:
+                had = read_frame(connection, SQL.text["item_users"], _ITEM_USERS)
+                hottest = SQL.hottest_items(connection).scalar_one()
+            had = had.sort("fit_id").unique("item_id", keep="last")
+            items = items.join(had, "item_id", "left", maintain_order="left")
+            change = (pl.col("users") - pl.col("had")).abs()
+            rank = (change / pl.col("users").sqrt()).rank("ordinal", descending=True)
+            items = items.filter(
+                change.is_null()
+                | (change >= _LEAST_ITEM_CHANGE * pl.col("users"))
+                & (rank <= self._most(len(items)))
+                | (change > 0) & pl.col("item_id").is_in(hottest)
+            )
+        return items["code"].to_numpy().astype(np.int64)
+
+    def _most(self, lists: int) -> int:
+        return _FEW_LISTS + int(_LISTS_PER_LIKE * (self.new_share or 0) * lists)
+
+    def due_users(self, block: Block) -> pl.DataFrame:
+        """Those who have new likes, and first those for whom these are the largest share."""
+        users = block.listed.with_columns(items=block.known.lengths[block.listed["user"]])
+        if self.new_share is None:
+            return users
+        with self.span.database.transaction() as connection:
+            ids = array(users["user_id"])
+            had = read_frame(connection, SQL.text["user_marks"], _USER_MARKS, user_ids=ids)
+        has_moved = (pl.col("item") != pl.col("last_item_id")) | (
+            pl.col("time_us") != pl.col("last_time_us")
         )
+        change = pl.max_horizontal(pl.col("items") - pl.col("had").fill_null(0), has_moved)
+        due = users.join(had, "user_id", "left").filter(change > 0)
+        due = due.top_k(self._most(len(users)), by=[change / pl.col("items"), "user"])
+        return due.select(users.columns).sort("user_id")
 
-    def of_items(self, weights: Mapping[str, Floats]) -> Iterator[pl.DataFrame]:
-        for items in in_parts(np.flatnonzero(self._models.fit.item_users)):
-            lists = ranking.item_lists(self._models, weights, items, self._eligible)
-            own = self._items[items].select(
-                "item_id", "positives", popularity=literal(pl.concat_list(POPULAR, RECENT))
-            )
-            yield own.hstack(self._as_arrays(lists))
+    @property
+    def eligible(self) -> Flags:
+        return self.items["eligible"].to_numpy()
 
-    def of_users(self, model: str) -> Iterator[pl.DataFrame]:
-        """For the users who were active last, if an item's own list does not say it all."""
-        histories, users = self._models.fit.histories, self._snapshot.users
-        likes = np.bincount(histories.user, histories.weight > 0, histories.users)
-        latest = users["last_time_us"].arg_sort(descending=True).to_numpy().astype(np.int64)
-        latest = latest[((histories.lengths > 1) | (likes == 0))[latest]]
-        for part in in_parts(np.sort(latest[:_MOST_USERS])):
-            found = self._models.finder.find(histories.of_users(part))
-            weights = self._models.tuning.weights[model]
-            lists = ranking.personal_lists(found, weights, ranking.LENGTH, self._eligible)
-            yield users[part].hstack(self._as_arrays(lists))
-
-    def common(self) -> Iterator[pl.DataFrame]:
-        snapshot = self._snapshot
-        unseen = snapshot.products.join(self._items, on="item_id", how="anti").unique("item_id")
-        items = pl.concat([self._items, unseen.drop("category")], how="diagonal")
-        # An item's score here is minus its events. Those with equally few take turns by chance.
-        seen = pl.sum_horizontal("events", "positives", POPULAR)
-        items = items.with_columns(uncertain=-seen - np.random.default_rng().random(len(items)))
-        members = _members(snapshot.products, snapshot.category_separator).join(items, on="item_id")
-        members = pl.concat([items.with_columns(category=pl.lit("")), members], how="diagonal")
-        length = pl.when(category="").then(_COMMON_LENGTH).otherwise(_CATEGORY_LENGTH)
-        place = pl.int_range(pl.len()).over("category")
-        for name in POPULAR, RECENT, "uncertain":
-            yield (
-                members.select("category", "item_id", "eligible", scores=name)
-                .drop_nulls("scores")
-                .sort("scores", descending=True, maintain_order=True)
-                .filter(pl.col("eligible") | (place < _COMMON_PLACES_FOR_ANY))
-                .filter(place < (_UNCERTAIN_LENGTH if name == "uncertain" else length))
-                .with_columns(item_ids=quoted(pl.col("item_id")))
-                .group_by("category")
-                .agg("item_ids", "scores")
-                .with_columns(
-                    item_ids=literal(pl.col("item_ids")),
-                    scores=literal(pl.col("scores")),
-                    name=pl.lit(name),
-                )
-            )
-
-    def _as_arrays(self, lists: Lists) -> pl.DataFrame:
+    def as_arrays(self, lists: Lists) -> pl.DataFrame:
         """Several columns of scores become the rows of a two-dimensional array."""
         scores = pl.DataFrame({str(n): row for n, row in enumerate(np.atleast_2d(lists.scores.T))})
-        entries = scores.with_columns(item_ids=self._elements[lists.item], owner=lists.owner)
+        entries = scores.with_columns(item_id=self.items["item_id"][lists.item], owner=lists.owner)
+        entries = entries.with_columns(item_ids=quoted(pl.col("item_id"))).drop("item_id")
         grouped = entries.group_by("owner", maintain_order=True).agg(pl.all())
         rows = [literal(pl.col(name)).alias(name) for name in scores.columns]
         grouped = grouped.select(
@@ -97,17 +99,30 @@ class StoredLists:
             owners.join(grouped, "owner", "left", maintain_order="left")
             .drop("owner")
             .fill_null("{}")
+            .with_columns(fit_id=self.fit_id)
         )
 
 
-def _members(products: pl.DataFrame, separator: str) -> pl.DataFrame:
-    """Each product under its categories, and under every category above those."""
-    levels = pl.col("own").str.split(separator)
-    above = (
-        products.select(own=pl.col("category").drop_nulls().unique())
-        .with_columns(depth=pl.int_ranges(1, levels.list.len() + 1))
-        .explode("depth")
-        .select("own", category=levels.list.head(pl.col("depth")).list.join(separator))
-        .filter(pl.col("category") != "")
-    )
-    return products.select("item_id", own="category").join(above, on="own").drop("own").unique()
+def write_items(block: Block, writer: Writer, weights: Mapping[str, Floats], due: Integers) -> None:
+    """An item's list needs no user, so each block takes a share, by how many shards it has."""
+    start, end = (len(due) * each // SHARDS for each in (block.shards.start, block.shards.stop))
+    eligible = writer.eligible
+    for items in in_batches(due[start:end]):
+        lists = ranking.item_lists(writer.finder, weights, items, eligible)
+        own = writer.items[items].select(
+            "item_id", "positives", "users", popularity=literal(pl.concat_list(POPULAR, RECENT))
+        )
+        rows = own.hstack(writer.as_arrays(lists))
+        with writer.span.database.transaction() as connection:
+            copy_in(connection, "streamer_data.item_lists", rows)
+
+
+def write_users(block: Block, writer: Writer, weights: Floats) -> int:
+    due, eligible = writer.due_users(block), writer.eligible
+    for places in in_batches(np.arange(len(due))):
+        users = due[places]
+        found = writer.finder.find(block.known.of_users(users["user"].to_numpy()))
+        lists = ranking.personal_lists(found, weights, ranking.LENGTH, eligible)
+        rows = users.drop("user").hstack(writer.as_arrays(lists))
+        writer.span.write_users("streamer_data.user_lists", rows)
+    return len(due)

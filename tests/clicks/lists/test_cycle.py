@@ -11,7 +11,7 @@ from streamer.clicks.lists.model.registry import LIST_MODELS
 from streamer.config.settings import Settings
 from streamer.errors import InputError, StreamerError
 from streamer.worker.jobs import run_jobs
-from tests.clicks.lists.shop import START, event
+from tests.clicks.lists.shop import START, event, walks
 from tests.support.counts import Feed, click
 
 SERVING = "SELECT list_model, list_reason FROM streamer.serving_model"
@@ -27,7 +27,7 @@ def rating(user, stars):
     return {"user": user, "item": "i", "rating": stars}
 
 
-def test_each_cycle_with_news_is_evaluated_and_replaces_the_last(fitted):
+def test_each_cycle_with_news_adds_a_run_and_a_fit_from_nothing_replaces_all_lists(fitted):
     rows = {model: rest for model, *rest in fitted.sql(LATEST)}
     assert fitted.sql("SELECT streamer_data.list_models()") == [(list(LIST_MODELS),)]
     assert set(rows) == set(LIST_MODELS)
@@ -37,8 +37,10 @@ def test_each_cycle_with_news_is_evaluated_and_replaces_the_last(fitted):
     fitted.feed.write([event("u1", "a1-1")])
     fitted.cycle()
     assert fitted.sql("SELECT count(DISTINCT run_id) FROM streamer.list_evaluations") == [(2,)]
+    fitted.feed.write(list(walks(100, seed=1)))
+    fitted.cycle()
     for table in "item_lists", "user_lists", "common_lists":
-        assert fitted.sql(f"SELECT DISTINCT fit_id FROM streamer_data.{table}") == [(2,)]
+        assert fitted.sql(f"SELECT DISTINCT fit_id FROM streamer_data.{table}") == [(3,)]
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,8 @@ def test_a_failed_cycle_leaves_the_old_lists_and_health_says_so(fitted, monkeypa
     before = fitted.items("similar_items('a1-1')")
     fitted.feed.write([event(f"v{n}", item) for n in range(50) for item in ("a1-1", "a4-4")])
     with monkeypatch.context() as patch:
-        patch.setattr(cycle, "store_run", lambda *_: 1 / 0)
+        for last_step in "store_run", "carry_run":
+            patch.setattr(cycle, last_step, lambda *_: 1 / 0)
         with pytest.raises(StreamerError, match="failed in lists"):
             run_jobs(fitted.database, Settings())
     assert fitted.items("similar_items('a1-1')") == before

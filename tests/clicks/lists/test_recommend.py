@@ -89,7 +89,7 @@ def test_a_rising_item_takes_a_place_in_personal_and_filtered_lists(fitted):
         assert "hit" not in fitted.items(f"recommend({call})")
 
 
-@pytest.mark.parametrize("other_items", [0, 400])
+@pytest.mark.parametrize("other_items", [0, 10, 400])
 def test_one_user_lifts_no_item_by_a_large_weight_or_by_many_items(fitted, other_items):
     end = START + 10**6
     many = [event("bot", f"spam{n}", end + n) for n in range(other_items)]

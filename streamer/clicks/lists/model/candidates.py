@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from streamer.arrays import Codes, Integers, Matrix
+from streamer.arrays import Codes, Floats, Integers, Matrix
 from streamer.clicks.lists.model.fit import Fit
 from streamer.clicks.lists.model.heap import replace_worst
 from streamer.clicks.lists.model.histories import Histories
 from streamer.clicks.lists.model.vectors import unit_rows
-from streamer.kernels import in_threads, kernel
+from streamer.kernels import kernel
 
 # The logarithms of an item's counts in `Fit`. The last is 1 for an item with one user, whose pairs
 # and vector only repeat that user's history, and falls quickly with more.
@@ -25,8 +25,7 @@ FEATURES = POPULARITY + PAIRS + VECTORS
 
 _CANDIDATES = 200
 _POPULAR = 30
-_HISTORIES_AT_ONCE = 3000
-_COSINE_ROWS = 500
+_COSINE_ROWS = 250
 
 
 class Candidates(NamedTuple):
@@ -45,17 +44,17 @@ class Candidates(NamedTuple):
 
 
 class Finder:
-    def __init__(self, fit: Fit, half_life: int) -> None:
-        """`half_life` is a column of `fit.recent`."""
-        self._fit = fit
+    def __init__(self, fit: Fit, half_life: int, floors: Floats | None = None) -> None:
+        """`half_life` is a column of `fit.recent`. `floors` are those of the finder that tuned."""
+        self._pairs, self._vectors = fit.pairs, fit.vectors
         recent = fit.recent[:, half_life]
         counts = [fit.item_users, fit.popular, recent, fit.among_last]
         lone = np.maximum(fit.item_users, 1) ** -2
         logs = np.log(np.column_stack(counts) + 0.5)
         # Tuning has seen too few items below these counts to say what their weights do there.
-        if fit.item_users.any():
-            logs = np.maximum(logs, np.quantile(logs[fit.item_users > 0], 0.02, axis=0))
-        self._popularity = np.column_stack([logs, lone]).astype(np.float32)
+        seen = logs[fit.item_users > 0] if fit.item_users.any() else np.full((1, 4), np.log(0.5))
+        self.floors: Floats = np.quantile(seen, 0.02, axis=0) if floors is None else floors
+        self._popularity = np.column_stack([np.maximum(logs, self.floors), lone]).astype(np.float32)
         self._prior = 0.1 * self._popularity[:, 2:4].mean(axis=1)
         self._popular = np.argsort(-recent, kind="stable").astype(np.int32)
         self._popular = self._popular[fit.item_users[self._popular] > 0]
@@ -66,19 +65,7 @@ class Finder:
 
     def find(self, histories: Histories) -> Candidates:
         """The histories are distinct. Memory grows by 12 kB for each."""
-        parts = np.array_split(
-            np.arange(histories.users), 1 + histories.users // _HISTORIES_AT_ONCE
-        )
-        found = in_threads(self._find, map(histories.of_users, parts))
-        sizes = np.concatenate([[0], *(np.diff(each.starts) for each in found)])
-        return Candidates(
-            sizes.cumsum(),
-            np.concatenate([each.item for each in found]),
-            np.concatenate([each.features for each in found]),
-        )
-
-    def _find(self, histories: Histories) -> Candidates:
-        pairs, vectors = self._fit.pairs, self._fit.vectors
+        pairs, vectors = self._pairs, self._vectors
         liked = histories[histories.weight > 0]
         last, lately, slowly, ever = (_fading(liked, power) for power in (30, 1.3, 0.5, 0))
         low = histories.matrix((histories.weight < 0).astype(np.float32))
@@ -107,9 +94,11 @@ class Finder:
     ) -> tuple[Integers, Codes]:
         """The most popular items, and the best of all by a rough score."""
         starts, popular = histories.first_new(self._popular, _POPULAR)
-        bonus = csr_array((np.full(len(popular), 1000, np.float32), popular, starts), paired.shape)
+        bonus = csr_array(
+            (np.full(len(popular), 1000, np.float32), popular, starts.astype("i4")), paired.shape
+        )
         bonus += paired + histories.matrix(np.full(len(histories), -np.inf, np.float32))
-        vectors, sizes, chosen = self._fit.vectors, [], []
+        vectors, sizes, chosen = self._vectors, [], []
         for start in range(0, len(taste) or 1, _COSINE_ROWS):
             rows = slice(start, start + _COSINE_ROWS)
             has_taste = taste[rows].any(axis=1)
@@ -125,7 +114,7 @@ class Finder:
 
     def _regression_taste(self, histories: Histories) -> Matrix:
         """Scaled so that its regressions, over all items, have a length of 1."""
-        vectors = self._fit.vectors
+        vectors = self._vectors
         had = histories.matrix(histories.strength)[:, vectors.items]
         had.data *= vectors.source[had.indices]
         taste = had @ vectors.fine

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats, Integers
+from streamer.arrays import Codes, Flags, Floats
+from streamer.clicks.lists.model.blocks import Block, Blocks, in_batches
 from streamer.clicks.lists.model.candidates import values_at
 from streamer.clicks.lists.model.histories import Histories
-from streamer.clicks.lists.model.ranking import Lists, in_parts, personal_lists, popular_lists
+from streamer.clicks.lists.model.ranking import Lists, personal_lists, popular_lists
 from streamer.clicks.lists.model.registry import BLEND, LIST_MODELS, PERSONAL, POPULAR
-from streamer.clicks.lists.model.training import Models, sample
+from streamer.clicks.lists.model.training import Models
 from streamer.gate import Figure, refusal, standard_error
 
 _LENGTH = 10
@@ -35,38 +36,52 @@ class Verdict(NamedTuple):
     held_back: Mapping[str, str]
 
 
-def measure_lists(lists: Lists, users: Integers, test: Histories) -> tuple[Floats, Floats]:
+def measure_lists(lists: Lists, test: Histories) -> tuple[Floats, Floats]:
     """Each user's recall and NDCG."""
-    owner, wanted = lists.owner, test.lengths[users]
+    owner, wanted = lists.owner, test.lengths
     starts = np.concatenate([[0], lists.sizes.cumsum()])
-    hits = values_at(test.matrix(np.ones(len(test)))[users], starts, lists.item)
-    gain = np.bincount(owner, hits * _GAINS[lists.place], len(users))
+    hits = values_at(test.matrix(np.ones(len(test))), starts, lists.item)
+    gain = np.bincount(owner, hits * _GAINS[lists.place], test.users)
     best_gain = _GAINS.cumsum()[np.minimum(wanted, _LENGTH) - 1]
-    return np.bincount(owner, hits, len(users)) / wanted, gain / best_gain
+    return np.bincount(owner, hits, test.users) / wanted, gain / best_gain
 
 
-def measure(models: Models, test: Histories, most_users: int) -> dict[str, Measures]:
-    """Each user gets one list, from what they had before the test."""
-    known = models.fit.histories
-    users = sample(np.flatnonzero(test.lengths), most_users)
-    figures = {model: [np.zeros((2, 0))] for model in LIST_MODELS}
-    listed = {model: np.zeros(test.items, bool) for model in LIST_MODELS}
-    for is_known in True, False:
-        for part in in_parts(users[(known.lengths[users] > 0) == is_known]):
-            histories = known.of_users(part)
-            found = models.finder.find(histories) if is_known else None
-            for model in LIST_MODELS:
-                if found and model in PERSONAL:
-                    lists = personal_lists(found, models.tuning.weights[model], _LENGTH)
-                else:
-                    lists = popular_lists(histories, models.popularity(model), _LENGTH)
-                figures[model].append(np.array(measure_lists(lists, part, test)))
-                listed[model][lists.item] = True
-    is_trained = models.fit.item_users > 0
+def measure(blocks: Blocks, models: Models, most_users: int) -> dict[str, Measures]:
+    """Each of about so many users gets one list, from what they had before the test."""
+    share = most_users / max(blocks.add(_tested_users), 1)
+    is_trained = models.item_users > 0
     return {
-        model: Measures(recall, ndcg, (listed[model] & is_trained).sum() / max(is_trained.sum(), 1))
-        for model, (recall, ndcg) in zip(figures, map(np.hstack, figures.values()), strict=True)
+        model: Measures(*np.hstack(figures), (listed & is_trained).sum() / max(is_trained.sum(), 1))
+        for model, (figures, listed) in blocks.add(_measure, models, share).items()
     }
+
+
+def kept_gain(item: Codes, scores: Floats) -> float:
+    """The discounted gain of the first of these items, as a share of that of the best."""
+    had, best = scores[item[:_LENGTH]], np.sort(scores)[::-1][:_LENGTH]
+    return float(had @ _GAINS[: len(had)] / (best @ _GAINS[: len(best)])) if best.any() else 1.0
+
+
+def _tested_users(block: Block) -> int:
+    return int(np.count_nonzero(block.test.lengths))
+
+
+def _measure(block: Block, models: Models, share: float) -> dict[str, tuple[list[Floats], Flags]]:
+    known, test = block.known, block.test
+    users = np.flatnonzero((test.lengths > 0) & (block.user_draws < share))
+    found = {model: ([np.zeros((2, 0))], np.zeros(test.items, bool)) for model in LIST_MODELS}
+    for is_known in True, False:
+        for batch in in_batches(users[(known.lengths[users] > 0) == is_known]):
+            histories = known.of_users(batch)
+            candidates = models.finder.find(histories) if is_known else None
+            for model, (figures, listed) in found.items():
+                if candidates and model in PERSONAL:
+                    lists = personal_lists(candidates, models.weights[model], _LENGTH)
+                else:
+                    lists = popular_lists(histories, models.order(model), _LENGTH)
+                figures.append(np.array(measure_lists(lists, test.of_users(batch))))
+                listed[lists.item] = True
+    return found
 
 
 def judge(measures: Mapping[str, Measures], held_back_before: Collection[str]) -> Verdict:

@@ -1,18 +1,25 @@
 """All that is counted from histories: popularity, pairs and vectors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from streamer.arrays import Floats, Matrix
+from streamer.clicks.lists.model.blocks import Block, Blocks
 from streamer.clicks.lists.model.histories import Histories
 from streamer.clicks.lists.model.pairs import Pairs, fit_pairs
-from streamer.clicks.lists.model.vectors import Vectors, fit_vectors
+from streamer.clicks.lists.model.splits import rows_until
+from streamer.clicks.lists.model.vectors import Basis, Vectors, fit_vectors
+
+# How much of each row's weight is left.
+_Fading: TypeAlias = Callable[[Histories], Floats]
 
 # A like's age is the share of all likes that came after it, so neither a pause in the stream nor
 # a wrong clock changes it.
 HALF_LIVES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
-_AGE_STEPS = 2000
 # This share of a like never fades. It orders the items that nobody has liked lately.
 _LASTING_SHARE = 0.02
 # A half-life that leaves no item the weight of so many likes would put the last user's items first.
@@ -21,7 +28,6 @@ _LEAST_TOP_WEIGHT = 5
 
 @dataclass(frozen=True)
 class Fit:
-    histories: Histories
     # For each item: its users, the weight of their likes, that with a column for each half-life,
     # and that with the likes counting most that are among their user's last.
     item_users: Floats
@@ -30,43 +36,69 @@ class Fit:
     among_last: Floats
     pairs: Pairs
     vectors: Vectors
+    basis: Basis
 
 
-def fit(rows: Histories) -> Fit:
-    histories = rows.distinct()
+def fit(blocks: Blocks, half_life: int | None = None, start: Basis | None = None) -> Fit:
+    """With `half_life`, a place in HALF_LIVES, that is the last column of `recent`."""
 
-    def by_item(values: Floats | None) -> Floats:
-        return np.bincount(histories.item, values, histories.items).astype(np.float64)
+    def popularity(fading: _Fading) -> Floats:
+        uncapped = blocks.add(_faded, fading)
+        return uncapped - blocks.add(_excess, fading, uncapped)
 
-    def popularity(fading: Floats) -> Floats:
-        return by_item(np.maximum(_capped(histories, fading), 0) * fading)
-
-    ages, item_users = _ages(histories), by_item(None)
+    until = rows_until(blocks)
+    ages = None if until is None else 1 - until / until[-1]
     recent: list[Floats] = []
-    for half_life in HALF_LIVES:
-        faded = popularity(0.5 ** (ages / half_life) + _LASTING_SHARE * half_life)
+    for each in HALF_LIVES[: None if half_life is None else half_life + 1]:
+        faded = popularity(partial(_by_age, each, ages))
         recent.append(recent[-1] if recent and faded.max(initial=0) < _LEAST_TOP_WEIGHT else faded)
-    shared = replace(histories, weight=_capped(histories, 1.0))
-    return Fit(
-        histories,
-        item_users,
-        by_item(np.maximum(shared.weight, 0.0)),
-        np.column_stack(recent),
-        popularity(0.6 ** histories.steps_back.astype(np.float64)),
-        fit_pairs(shared, item_users),
-        fit_vectors(shared, item_users),
-    )
+    item_users, popular = blocks.add(_keep_strength, blocks.add(_faded, _not_at_all))
+    vectors, basis = fit_vectors(blocks, item_users, start)
+    among_last, pairs = popularity(_by_steps_back), fit_pairs(blocks, item_users)
+    return Fit(item_users, popular, np.column_stack(recent), among_last, pairs, vectors, basis)
 
 
-def _capped(histories: Histories, fading: Floats | float) -> Matrix:
+def _not_at_all(rows: Histories) -> Floats:
+    return np.ones(len(rows))
+
+
+def _by_steps_back(rows: Histories) -> Floats:
+    return (0.6 ** np.arange(101))[np.minimum(rows.steps_back, 100)]
+
+
+def _by_age(half_life: float, ages: Floats | None, rows: Histories) -> Floats:
+    """`ages` has that of each time. Without it, a like's age is among those of its user."""
+    own = rows.steps_back / rows.lengths[rows.user] if ages is None else ages
+    fading = np.exp2(-own / half_life) + _LASTING_SHARE * half_life
+    return fading if ages is None else fading[rows.time]
+
+
+def _faded(block: Block, fading: _Fading) -> Floats:
+    known = block.known
+    sums = np.bincount(known.item, np.maximum(known.weight, 0) * fading(known), known.items)
+    return sums.astype(np.float64)
+
+
+def _excess(block: Block, fading: _Fading, uncapped: Floats) -> Floats | float:
+    """What the caps take from each item."""
+    known = block.known
+    if not (is_heavy := known.weight > 1).any():
+        return 0.0
+    heavy, left = known[is_heavy], fading(known)[is_heavy]
+    excess = (heavy.weight - _capped(heavy, left, uncapped)) * left
+    return np.bincount(heavy.item, excess, known.items).astype(np.float64)
+
+
+def _keep_strength(block: Block, uncapped: Floats) -> tuple[Floats, Floats]:
+    """Return each item's users and popularity."""
+    known = block.known
+    weight = _capped(known, 1.0, uncapped)
+    block.strength = replace(known, weight=weight).strength
+    users = np.bincount(known.item, minlength=known.items).astype(np.float64)
+    return users, np.bincount(known.item, np.maximum(weight, 0), known.items).astype(np.float64)
+
+
+def _capped(rows: Histories, left: Floats | float, uncapped: Floats) -> Matrix:
     """For others, a like weighs at most 1 plus the square root of the item's other, faded likes."""
-    own = np.maximum(histories.weight, 0) * fading
-    others = np.bincount(histories.item, own)[histories.item] - own
-    return np.asarray(np.minimum(histories.weight, 1 + np.sqrt(others.clip(0))), np.float32)
-
-
-def _ages(histories: Histories) -> Floats:
-    if not histories.is_timed:
-        return histories.steps_back / histories.lengths[histories.user]
-    marks = np.sort(histories.time_us)[:: 1 + len(histories) // _AGE_STEPS]
-    return 1 - np.searchsorted(marks, histories.time_us, "right") / len(marks)
+    others = uncapped[rows.item] - np.maximum(rows.weight, 0) * left
+    return np.asarray(np.minimum(rows.weight, 1 + np.sqrt(others.clip(0))), np.float32)

@@ -1,21 +1,19 @@
 """Ranked lists from fitted models: for users, and for single items."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from streamer.arrays import Codes, Flags, Floats, Integers, Matrix
-from streamer.clicks.lists.model.candidates import Candidates
+from streamer.clicks.lists.model.candidates import Candidates, Finder
 from streamer.clicks.lists.model.heap import replace_worst
 from streamer.clicks.lists.model.histories import Histories, single_items
 from streamer.clicks.lists.model.registry import PERSONAL
-from streamer.clicks.lists.model.training import Models
 from streamer.clicks.lists.model.weighing import as_weights, chances
 from streamer.kernels import kernel
 
 LENGTH = 50
-_AT_ONCE = 5000
 # So many places at the top of a list are open to items that cannot be served now, as they may
 # come back before the next fit.
 _PLACES_FOR_ANY = 10
@@ -42,11 +40,6 @@ class Lists(NamedTuple):
         return np.arange(len(self.item)) - starts[self.owner]
 
 
-def in_parts(codes: Integers) -> Iterator[Integers]:
-    """Few enough for their candidates to be held at once."""
-    return (codes[start : start + _AT_ONCE] for start in range(0, len(codes), _AT_ONCE))
-
-
 def personal_lists(
     found: Candidates, weights: Floats, length: int, eligible: Flags | None = None
 ) -> Lists:
@@ -55,18 +48,17 @@ def personal_lists(
     return Lists(sizes, found.item[places], scores[places])
 
 
-def popular_lists(histories: Histories, popularity: Floats, length: int) -> Lists:
-    """The most popular items that are not in each history."""
-    order = np.argsort(-popularity, kind="stable").astype(np.int32)
+def popular_lists(histories: Histories, order: Codes, length: int) -> Lists:
+    """The first items of an order that are not in each history. They have no scores."""
     starts, item = histories.first_new(order, length)
-    return Lists(np.diff(starts), item, popularity[item].astype(np.float32))
+    return Lists(np.diff(starts), item, np.zeros(len(item), np.float32))
 
 
 def item_lists(
-    models: Models, weights: Mapping[str, Floats], items: Integers, eligible: Flags
+    finder: Finder, weights: Mapping[str, Floats], items: Integers, eligible: Flags
 ) -> Lists:
     """What follows each item, with a score for similarity and then for each personal model."""
-    found = models.finder.find(single_items(len(eligible), items.astype(np.int32)))
+    found = finder.find(single_items(len(eligible), items.astype(np.int32)))
     columns = [_SIMILAR, *(weights[model] for model in PERSONAL)]
     scores = np.column_stack([chances(found, w) for w in columns])
     # An item that is merely popular is left to the list of popular items.

@@ -1,19 +1,18 @@
 """Choosing the models' settings on held-out likes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats, Integers, Matrix
+from streamer.arrays import Codes, Floats, Matrix
 from streamer.clicks.lists.model import candidates as features
+from streamer.clicks.lists.model.blocks import Block, Blocks, in_batches
 from streamer.clicks.lists.model.candidates import Candidates, Finder, values_at
-from streamer.clicks.lists.model.fit import Fit, fit
-from streamer.clicks.lists.model.histories import Histories, ListProtocol, single_items, split
-from streamer.clicks.lists.model.registry import PERSONAL, POPULAR
-from streamer.clicks.lists.model.weighing import as_weights, fit_weights
+from streamer.clicks.lists.model.fit import Fit
+from streamer.clicks.lists.model.histories import single_items
+from streamer.clicks.lists.model.registry import PERSONAL, POPULAR, RECENT
+from streamer.clicks.lists.model.weighing import as_weights, fit_weights, keep_tests
 
 # Where tuning starts, and near which it stays while there is little to test on.
 USUAL_WEIGHTS = as_weights(
@@ -22,87 +21,106 @@ USUAL_WEIGHTS = as_weights(
     | {"fine_lately": 0.5, "fine": 2.5, "fine_squared": -1, "log_regression": 0.3}
 )
 _KINDS = {"pairs": features.PAIRS, "vectors": features.VECTORS}
-_MOST_TUNING_USERS = 12_000
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A fit to the training part of a split, with the test."""
-
-    fit: Fit
-    test: Histories
+# About so many histories are tuned on.
+_TUNING_USERS = 12_000
 
 
 class Tuning(NamedTuple):
     # A column of `Fit.recent`.
     half_life: int
+    # As in `Finder`.
+    floors: Floats
     # For each personal model.
     weights: Mapping[str, Floats]
 
 
-@dataclass(frozen=True)
 class Models:
-    fit: Fit
-    tuning: Tuning
+    """A fit with its settings: all that a block needs to make lists."""
 
-    @cached_property
-    def finder(self) -> Finder:
-        return Finder(self.fit, self.tuning.half_life)
+    def __init__(self, fit: Fit, tuning: Tuning) -> None:
+        self.finder, self.weights = Finder(fit, tuning.half_life, tuning.floors), tuning.weights
+        self.item_users = fit.item_users
+        self.popularity = {POPULAR: fit.popular, RECENT: fit.recent[:, tuning.half_life].copy()}
+        self._orders = {
+            model: np.argsort(-scores, kind="stable").astype(np.int32)
+            for model, scores in self.popularity.items()
+        }
 
-    def popularity(self, model: str) -> Floats:
-        """The order for a user of whom a model knows nothing."""
-        return self.fit.popular if model == POPULAR else self.fit.recent[:, self.tuning.half_life]
-
-
-def hold_out(rows: Histories, protocol: ListProtocol = "time") -> tuple[Histories, Trial]:
-    """The training part, and the trial of a fit to it."""
-    train, test = split(rows, protocol)
-    return train, Trial(fit(train), test)
+    def order(self, model: str) -> Codes:
+        """For a user of whom a model knows nothing."""
+        return self._orders[POPULAR if model == POPULAR else RECENT]
 
 
-def tune(trial: Trial) -> Tuning:
+def tune(blocks: Blocks, fit: Fit) -> Tuning:
     """For whole histories: what did each user go on to like, and above all next?"""
-    known, test = trial.fit.histories, trial.test
-    place = test.lengths[test.user] - test.steps_back
-    wanted = test.weight / place
-    wanted /= np.bincount(test.user, wanted)[test.user]
-    half_life = _best_half_life(trial)
-    users = sample(np.flatnonzero(test.lengths * known.lengths), _MOST_TUNING_USERS)
-    found = Finder(trial.fit, half_life).find(known.of_users(users))
-    shares = values_at(test.matrix(wanted)[users], found.starts, found.item)
-    return Tuning(half_life, _weights(found, shares))
+    wanted, users = blocks.add(_wanted_items)
+    # The best half-life is the one whose order has the test's likes nearest to its top.
+    gains = [wanted[np.argsort(-each, kind="stable")] for each in fit.recent.T]
+    gains = [each @ (1 / (np.arange(len(each)) + 5)) for each in gains]
+    half_life = int(np.argmax(gains)) if wanted.any() else 1
+    finder = Finder(fit, half_life)
+    blocks.add(_test_histories, finder, _TUNING_USERS / max(users, 1))
+    return Tuning(half_life, finder.floors, _weights(blocks))
 
 
-def tune_for_one_item(trial: Trial, half_life: int) -> Mapping[str, Floats]:
+def tune_for_one_item(blocks: Blocks, fit: Fit, half_life: int) -> Mapping[str, Floats]:
     """For a history of one item: which item did its user like right after it?"""
-    known, test = trial.fit.histories, trial.test
-    known = known[known.weight > 0]
+    share = _TUNING_USERS / max(blocks.add(_following_rows), 1)
+    blocks.add(_test_single_items, Finder(fit, half_life), share)
+    return _weights(blocks)
+
+
+def _wanted_items(block: Block) -> tuple[Floats, int]:
+    """How much each item is wanted, and how many of the tested users are known."""
+    test = block.test
+    wanted = test.weight / np.bincount(test.user, test.weight)[test.user]
+    users = np.count_nonzero((test.lengths > 0) & (block.known.lengths > 0))
+    return np.bincount(test.item, wanted, test.items).astype(np.float64), int(users)
+
+
+def _test_histories(block: Block, finder: Finder, share: float) -> None:
+    is_tested = (block.test.lengths > 0) & (block.known.lengths > 0) & (block.user_draws < share)
+
+    def tests() -> Iterator[tuple[Candidates, Matrix]]:
+        for users in in_batches(np.flatnonzero(is_tested)):
+            test, found = block.test.of_users(users), finder.find(block.known.of_users(users))
+            wanted = test.weight / (test.lengths[test.user] - test.steps_back)
+            wanted /= np.bincount(test.user, wanted)[test.user]
+            yield found, values_at(test.matrix(wanted), found.starts, found.item)
+
+    keep_tests(block, tests())
+
+
+def _items_before(block: Block) -> Codes:
+    """The item that came before each of the test's, or -1."""
+    known, test = block.known[block.known.weight > 0], block.test
     is_first = np.diff(test.user, prepend=-1) > 0
     last_known = np.append(known.item, -1)[np.where(known.lengths, known.starts[1:] - 1, -1)]
-    before = np.where(is_first, last_known[test.user], np.roll(test.item, 1))
-    rows = sample(np.flatnonzero(before >= 0), _MOST_TUNING_USERS)
-    found = Finder(trial.fit, half_life).find(single_items(test.items, before[rows]))
+    return np.where(is_first, last_known[test.user], np.roll(test.item, 1)).astype(np.int32)
+
+
+def _following_rows(block: Block) -> int:
+    return int((_items_before(block) >= 0).sum())
+
+
+def _test_single_items(block: Block, finder: Finder, share: float) -> None:
+    test, before = block.test, _items_before(block)
     # A user with many rows counts for less in each.
-    share = (test.lengths[test.user[rows]] ** -0.5).astype(np.float32)
-    return _weights(found, (found.item == test.item[rows][found.history]) * share[found.history])
+    wanted = (test.lengths[test.user] ** -0.5).astype(np.float32)
+
+    def tests() -> Iterator[tuple[Candidates, Matrix]]:
+        for rows in in_batches(np.flatnonzero((before >= 0) & (block.row_draws(test) < share))):
+            found = finder.find(single_items(test.items, before[rows]))
+            row = rows[found.history]
+            yield found, (found.item == test.item[row]) * wanted[row]
+
+    keep_tests(block, tests())
 
 
-def sample(values: Integers, most: int) -> Integers:
-    return np.sort(np.random.default_rng(0).permutation(values)[:most])
-
-
-def _best_half_life(trial: Trial) -> int:
-    """The one whose order has the test's likes nearest to its top."""
-    test = trial.test
-    ranks = np.argsort(np.argsort(-trial.fit.recent, axis=0, kind="stable"), axis=0)
-    wanted = test.weight / np.bincount(test.user, test.weight)[test.user]
-    return int(np.argmax(wanted @ (1 / (ranks[test.item] + 5)))) if len(test) else 1
-
-
-def _weights(found: Candidates, wanted: Matrix) -> dict[str, Floats]:
+def _weights(blocks: Blocks) -> dict[str, Floats]:
     return {
         model: fit_weights(
-            found, wanted, USUAL_WEIGHTS, sum(map(_KINDS.__getitem__, kinds), features.POPULARITY)
+            blocks, USUAL_WEIGHTS, sum(map(_KINDS.__getitem__, kinds), features.POPULARITY)
         )
         for model, kinds in PERSONAL.items()
     }

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from streamer.arrays import Codes, Floats, Matrix
-from streamer.clicks.lists.model.histories import Histories
+from streamer.clicks.lists.model.blocks import Block, Blocks
+from streamer.kernels import kernel
 
 # Only so many items get a vector, those with most users. The rest have their pairs.
 _MOST_ITEMS = 30_000
@@ -15,7 +15,6 @@ _RANK = 256
 _BROAD_RANK = 48
 _SPARE_RANK = 16
 _ROUNDS = 5
-_USERS_AT_ONCE = 100_000
 
 
 class Vectors(NamedTuple):
@@ -32,28 +31,41 @@ class Vectors(NamedTuple):
     target: Matrix
 
 
-def fit_vectors(histories: Histories, item_users: Floats) -> Vectors:
-    """By subspace iteration, in which each round is a sum over shards of users."""
+class Basis(NamedTuple):
+    """Where the last round of a fit began: a row for each of `items`, where -1 is none."""
+
+    items: Codes
+    rows: Matrix
+
+
+def fit_vectors(blocks: Blocks, item_users: Floats, start: Basis | None) -> tuple[Vectors, Basis]:
+    """By subspace iteration. From an earlier fit's basis, it takes only the last round."""
     items = np.argsort(-item_users, kind="stable")[:_MOST_ITEMS].astype(np.int32)
     items = items[item_users[items] > 0]
-    strength = histories.strength * histories.lengths[histories.user] ** -0.25
-    liked = histories.matrix(strength.astype(np.float32))[:, items]
-    liked = liked[np.diff(liked.indptr) > 1]
+    shared, own = blocks.add(_keep_liked, items)
     # Popular items are damped, or they would take up all the dimensions.
-    damping = (liked.T @ liked.sum(axis=1) + 1) ** -0.25
-    liked.data *= damping[liked.indices]
-    shards = [liked[at : at + _USERS_AT_ONCE] for at in range(0, liked.shape[0], _USERS_AT_ONCE)]
+    damping = ((shared + 1) ** -0.25).astype(np.float32)
     # That an item shares its users with itself says nothing, so the diagonal is made constant.
-    own = np.bincount(liked.indices, liked.data**2, len(items)).astype(np.float32)[:, None]
+    own = (own * damping**2).astype(np.float32)[:, None]
     shift = np.float32(np.quantile(own, 0.9) if len(items) else 0)
 
     def times(basis: Matrix) -> Matrix:
-        return sum((_shared_users(shard, basis) for shard in shards), (shift - own) * basis)
+        product = blocks.add(_times_shared_users, basis * damping[:, None])
+        product *= damping[:, None]
+        product += (shift - own) * basis
+        return product
 
     size = len(items), min(len(items), _RANK + _SPARE_RANK)
     basis = np.random.default_rng(0).standard_normal(size, np.float32)
-    for _ in range(_ROUNDS):
-        basis = _orthonormal(times(basis))
+    if start is None:
+        for _ in range(_ROUNDS - 1):
+            basis = _orthonormal(times(basis))
+    else:
+        # A new item starts from a little noise, and the round gives it its neighbours' direction.
+        basis *= np.float32(0.1 / np.sqrt(len(items) + 1))
+        _, now, then = np.intersect1d(items, start.items, return_indices=True)
+        basis[now, : start.rows.shape[1]] = start.rows[then, : size[1]]
+    last, basis = Basis(items, basis), _orthonormal(times(basis))
     values, directions = np.linalg.eigh(basis.T @ times(basis))
     values = np.maximum(values[::-1][:_RANK] - shift, 0)
     # The ridge is set where the broad dimensions end, so that it follows the data's scale.
@@ -63,7 +75,7 @@ def fit_vectors(histories: Histories, item_users: Floats) -> Vectors:
     vectors[own[:, 0] == 0] = 0
     fine, broad = unit_rows(vectors), unit_rows(vectors[:, :_BROAD_RANK])
     lengths = np.linalg.norm(vectors, axis=1)
-    return Vectors(items, fine, broad, lengths * damping, lengths / damping)
+    return Vectors(items, fine, broad, lengths * damping, lengths / damping), last
 
 
 def unit_rows(rows: Matrix) -> Matrix:
@@ -72,8 +84,35 @@ def unit_rows(rows: Matrix) -> Matrix:
     return np.ascontiguousarray(rows / np.maximum(lengths, 1e-4), np.float32)
 
 
-def _shared_users(shard: csr_array, basis: Matrix) -> Matrix:
-    return np.asarray(shard.T @ (shard @ basis))
+def _keep_liked(block: Block, items: Codes) -> tuple[Floats, Floats]:
+    """The sum of each row of the shared users, and their diagonal."""
+    known = block.known
+    values = block.strength * known.lengths.clip(1).astype(np.float32)[known.user] ** -0.25
+    liked = known.matrix(values)[:, items]
+    block.kept = liked = liked[np.diff(liked.indptr) > 1]
+    shared = liked.T @ liked.sum(axis=1).astype(np.float64)
+    return shared, np.bincount(liked.indices, liked.data**2, len(items))
+
+
+def _times_shared_users(block: Block, basis: Matrix) -> Matrix:
+    return _shared_users(block.kept.indptr, block.kept.indices, block.kept.data, basis)
+
+
+@kernel
+def _shared_users(starts: Codes, item: Codes, values: Matrix, basis: Matrix) -> Matrix:
+    """`liked.T @ (liked @ basis)`, a user at a time."""
+    product, taste = np.zeros_like(basis), np.empty(basis.shape[1], np.float32)
+    for user in range(len(starts) - 1):
+        taste[:] = 0
+        for entry in range(starts[user], starts[user + 1]):
+            row, value = basis[item[entry]], values[entry]
+            for z in range(len(taste)):
+                taste[z] += value * row[z]
+        for entry in range(starts[user], starts[user + 1]):
+            row, value = product[item[entry]], values[entry]
+            for z in range(len(taste)):
+                row[z] += value * taste[z]
+    return product
 
 
 def _orthonormal(columns: Matrix) -> Matrix:

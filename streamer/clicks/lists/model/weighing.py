@@ -1,11 +1,14 @@
 """A model is a weight for each feature. A softmax over a history's candidates gives its scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from streamer.arrays import Floats, Integers, Matrix
+from streamer.clicks.lists.model.blocks import Block, Blocks
 from streamer.clicks.lists.model.candidates import FEATURES, Candidates
+from streamer.clicks.shards.steps import total
 from streamer.kernels import kernel
 
 # The usual weights count for about as much as so many tested users.
@@ -22,45 +25,73 @@ def chances(candidates: Candidates, weights: Floats) -> Matrix:
     return _softmax(candidates.starts, candidates.features @ weights.astype(np.float32))
 
 
-def fit_weights(
-    candidates: Candidates, wanted: Matrix, usual: Floats, features: Sequence[str]
-) -> Floats:
-    """The weights under which the `wanted` candidates are likeliest, by Newton's method.
+class _Tested(NamedTuple):
+    """Histories that want some of their candidates, whose features are centred in each."""
 
-    Each history's `wanted` add up to at most 1. With few of them, the weights stay near `usual`.
+    candidates: Candidates
+    wanted: Matrix
+    # The sum of `wanted` in each history.
+    mass: Matrix
+
+
+def keep_tests(block: Block, tests: Iterable[tuple[Candidates, Matrix]]) -> None:
+    """For `fit_weights`: how much each candidate is wanted, which is at most 1 in a history."""
+    block.kept = []
+    for candidates, wanted in tests:
+        history = candidates.history
+        mass = np.bincount(history, wanted, len(candidates.starts) - 1).astype(np.float32)
+        rows, sizes = mass[history] > 0, np.diff(candidates.starts)[mass > 0]
+        starts, x = np.append(0, sizes).cumsum(), candidates.features[rows]
+        x -= (_sums(starts, x) / sizes[:, None]).astype(np.float32).repeat(sizes, 0)
+        centred = Candidates(starts, candidates.item[rows], x)
+        block.kept.append(_Tested(centred, wanted[rows], mass[mass > 0]))
+
+
+def fit_weights(blocks: Blocks, usual: Floats, features: Sequence[str]) -> Floats:
+    """The weights under which the wanted candidates are likeliest, by Newton's method.
+
+    With few of those, the weights stay near `usual`.
     """
     is_used = np.isin(FEATURES, features)
     weights = usual = usual * is_used
-    history = candidates.history
-    mass = np.bincount(history, wanted, len(candidates.starts) - 1)
-    if not mass.any():
+    squares, rows = blocks.add(_squares)
+    if not rows:
         return usual
-    rows, sizes = mass[history] > 0, np.diff(candidates.starts)[mass > 0]
-    x, wanted, mass = candidates.features[rows], wanted[rows], mass[mass > 0].repeat(sizes)
-    tested = Candidates(np.concatenate([[0], sizes.cumsum()]), candidates.item[rows], x)
-    x -= (_sums(tested.starts, x) / sizes[:, None]).astype("f4").repeat(sizes, 0)
-    stiffness = _PRIOR_USERS * (np.einsum("ij,ij->j", x, x) / len(x) + 1e-3)
+    stiffness = _PRIOR_USERS * (squares / rows + 1e-3)
 
-    def loss(weights: Floats) -> tuple[float, Matrix]:
-        p = chances(tested, weights)
-        likelihood = wanted[wanted > 0] @ np.log(p[wanted > 0] + 1e-30)
-        return float(stiffness @ (weights - usual) ** 2 / 2 - likelihood), p
+    def at(weights: Floats) -> tuple[float, Floats, Floats]:
+        pull = stiffness * (weights - usual)
+        prior = float(pull @ (weights - usual)) / 2, pull, np.diag(stiffness)
+        return total([prior, *blocks.add(_losses, weights)])
 
-    lowest, p = loss(weights)
+    lowest, slope, curvature = at(weights)
     for _ in range(_MOST_STEPS):
-        weighted = x * (mass * p).astype(np.float32)[:, None]
-        means = _sums(tested.starts, weighted)
-        slope = means.sum(axis=0) - wanted @ x + stiffness * (weights - usual)
-        curvature = weighted.T @ x - means.T @ (means / mass[tested.starts[:-1], None])
         step = np.zeros(len(weights))
-        curvature = (curvature + np.diag(stiffness))[is_used][:, is_used]
-        step[is_used] = np.linalg.solve(curvature, slope[is_used])
-        while (gain := slope @ step) > 0.5 and (tried := loss(weights - step))[0] > lowest:
+        step[is_used] = np.linalg.solve(curvature[is_used][:, is_used], slope[is_used])
+        while (gain := slope @ step) > 0.5 and (tried := at(weights - step))[0] > lowest:
             step /= 2
         if not gain > 0.5:
             break
-        weights, (lowest, p) = weights - step, tried
+        weights, (lowest, slope, curvature) = weights - step, tried
     return weights
+
+
+def _squares(block: Block) -> tuple[Floats, int]:
+    xs = [each.candidates.features for each in block.kept]
+    return sum((np.einsum("ij,ij->j", x, x) for x in xs), np.zeros(1)), sum(map(len, xs))
+
+
+def _losses(block: Block, weights: Floats) -> list[tuple[float, Floats, Floats]]:
+    """Minus the likelihood's logarithm, with its slope and its curvature."""
+    losses = []
+    for candidates, wanted, mass in block.kept:
+        x, p = candidates.features, chances(candidates, weights)
+        weighted = x * (mass.repeat(np.diff(candidates.starts)) * p)[:, None]
+        means = _sums(candidates.starts, weighted)
+        loss = -float(wanted[wanted > 0] @ np.log(p[wanted > 0] + 1e-30))
+        curvature = weighted.T @ x - means.T @ (means / mass[:, None])
+        losses.append((loss, means.sum(axis=0) - wanted @ x, curvature))
+    return losses
 
 
 @kernel

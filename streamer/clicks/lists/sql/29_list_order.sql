@@ -12,6 +12,19 @@ SELECT CASE WHEN winner IS NULL OR pinned = 'clicks' THEN NULL
             WHEN users_choose OR pinned IS NOT NULL THEN winner END AS model, *
 FROM streamer_data.list_serving;
 
+-- The row that holds for an item or a user, of those from the fits that serve. Callers inline these.
+CREATE OR REPLACE FUNCTION streamer_data.item_list(fits int4range, id text)
+RETURNS SETOF streamer_data.item_lists LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM streamer_data.item_lists WHERE item_id = id COLLATE "C" AND fit_id <@ fits
+    ORDER BY fit_id DESC LIMIT 1
+$$;
+
+CREATE OR REPLACE FUNCTION streamer_data.user_list(fits int4range, id text)
+RETURNS SETOF streamer_data.user_lists LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM streamer_data.user_lists WHERE user_id = id COLLATE "C" AND fit_id <@ fits
+    ORDER BY fit_id DESC LIMIT 1
+$$;
+
 CREATE OR REPLACE VIEW streamer_data.list_reason AS
 SELECT model AS list_model, pinned AS list_pinned,
        format('`recommend` orders by %s', coalesce('`' || model || '`', 'the chance of a click'))
@@ -30,7 +43,7 @@ FROM streamer_data.list_order;
 
 CREATE OR REPLACE VIEW streamer.list_evaluations AS
 SELECT run_id, finished_at, model, recall, ndcg, coverage, test_users, serving, command, protocol,
-       note
+       note, coalesce(measured_at, finished_at) AS measured_at
 FROM streamer_data.list_evaluations;
 
 COMMENT ON VIEW streamer.list_evaluations IS
@@ -55,3 +68,5 @@ COMMENT ON COLUMN streamer.list_evaluations.protocol IS
     '`time` (the latest tenth of the likes is the test) or `last` (each user''s last one).';
 COMMENT ON COLUMN streamer.list_evaluations.note IS
     'Why the model is held back, or why it has no figures.';
+COMMENT ON COLUMN streamer.list_evaluations.measured_at IS
+    'When the figures were measured. A cycle that goes on from its last fit repeats earlier ones.';

@@ -71,12 +71,13 @@ CREATE OR REPLACE FUNCTION streamer_data.enough_for(k bigint, f streamer_data.it
 RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN 4 * k + cardinality((f).barred) + CASE WHEN (f).recent IS NULL THEN 0 ELSE 128 END;
 
-CREATE OR REPLACE FUNCTION streamer_data.common_list(fit_id integer, name text, category text)
+CREATE OR REPLACE FUNCTION streamer_data.common_list(fits int4range, name text, category text)
 RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     listed streamer_data.ranking;
 BEGIN
     SELECT c.item_ids, c.scores INTO listed FROM streamer_data.common_lists c
-    WHERE c.category = coalesce($3, '') COLLATE "C" AND c.name = $2 AND c.fit_id = $1;
+    WHERE c.category = coalesce($3, '') COLLATE "C" AND c.name = $2 AND c.fit_id <@ fits
+    ORDER BY c.fit_id DESC LIMIT 1;
     RETURN listed;
 END $$;

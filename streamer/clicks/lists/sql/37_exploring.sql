@@ -1,7 +1,7 @@
 -- A random `wanted` of the items about which little is known. The fewer events one has, the likelier
 -- it is. The worker lists such items, and the catalogue's last pages have the newest products.
 CREATE OR REPLACE FUNCTION streamer_data.uncertain_items(
-    fit_id integer, wanted bigint, f streamer_data.item_filters
+    fits int4range, wanted bigint, f streamer_data.item_filters
 ) RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     sampled bigint := 6 + 2 * wanted;
@@ -12,7 +12,7 @@ BEGIN
         pool := ARRAY(SELECT unnest(f.among) ORDER BY random() LIMIT 200 + sampled);
     ELSE
         pool := coalesce(
-            (streamer_data.common_list(fit_id, 'uncertain', f.category)).item_ids,
+            (streamer_data.common_list(fits, 'uncertain', f.category)).item_ids,
             streamer_data.any_items(f.category, 200)
         );
         pool := ARRAY(
@@ -28,8 +28,7 @@ BEGIN
         SELECT id FROM (SELECT DISTINCT unnest(pool)) AS p (id)
         ORDER BY -ln(1 - random()) * (1 + coalesce((
             SELECT 1 + c.events + c.positives + coalesce((
-                SELECT l.popularity[1] FROM streamer_data.item_lists l
-                WHERE l.item_id = id AND l.fit_id = $1
+                SELECT l.popularity[1] FROM streamer_data.item_list(fits, id) l
             ), 0) FROM streamer_data.item_counts c WHERE c.item_id = id
         ), 0)) ^ 2
     ), wanted, f);

@@ -47,7 +47,7 @@ END $$;
 -- The sum of some items' lists, and of one more. An item counts for its weight over its place.
 -- With `repeats`, an item follows itself as well as its best neighbour does.
 CREATE OR REPLACE FUNCTION streamer_data.following(
-    fit_id integer, score_row integer, seeds text[], weights double precision[], repeats boolean,
+    fits int4range, score_row integer, seeds text[], weights double precision[], repeats boolean,
     other streamer_data.ranking, other_weight double precision
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
@@ -58,8 +58,8 @@ BEGIN
                        THEN ARRAY(SELECT max(x) FROM unnest(l.own) x UNION ALL SELECT unnest(l.own))
                        ELSE l.own END)
             FROM unnest(seeds, weights) WITH ORDINALITY s (id, weight, place), LATERAL (
-                SELECT item_ids, scores[score_row:score_row] AS own FROM streamer_data.item_lists l
-                WHERE l.item_id = s.id COLLATE "C" AND l.fit_id = $1 AND l.item_ids <> '{}' OFFSET 0
+                SELECT item_ids, scores[score_row:score_row] AS own
+                FROM streamer_data.item_list(fits, s.id) WHERE item_ids <> '{}' OFFSET 0
             ) AS l
             UNION ALL SELECT unnest(other.item_ids), other_weight * unnest(other.scores)
         ) AS entries (item, score)
@@ -70,7 +70,7 @@ END $$;
 
 -- The head of a list of popular items, with the positives since its fit added for the hottest items.
 CREATE OR REPLACE FUNCTION streamer_data.rising(
-    fit_id integer, model text, listed streamer_data.ranking
+    fits int4range, model text, listed streamer_data.ranking
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     place integer := array_position(streamer_data.list_models(), model);
@@ -82,8 +82,7 @@ BEGIN
             SELECT id, (
                 SELECT c.positives FROM streamer_data.model_item_counts c WHERE c.item_id = id
             ) + coalesce((
-                SELECT l.popularity[place] - l.positives FROM streamer_data.item_lists l
-                WHERE l.item_id = id AND l.fit_id = $1
+                SELECT l.popularity[place] - l.positives FROM streamer_data.item_list(fits, id) l
             ), 0)
             FROM unnest(streamer_data.hottest_items(10) COLLATE "C") id
         ) AS entries (item, score)
@@ -92,9 +91,9 @@ BEGIN
     RETURN listed;
 END $$;
 
--- The hottest item that passes, if its positives since the fit outweigh all that the fit saw of it
--- lately. It takes five, which is more than one user can add.
-CREATE OR REPLACE FUNCTION streamer_data.risen_item(fit_id integer, f streamer_data.item_filters)
+-- The hottest item that passes, if its positives since the fit from nothing, which made most lists,
+-- outweigh all that this fit saw of it lately. It takes five, which is more than one user can add.
+CREATE OR REPLACE FUNCTION streamer_data.risen_item(fits int4range, f streamer_data.item_filters)
 RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     risen text[];
@@ -102,7 +101,7 @@ BEGIN
     SELECT array_agg(id) INTO risen FROM unnest(streamer_data.hottest_items(3) COLLATE "C") id
     WHERE (SELECT c.positives FROM streamer_data.model_item_counts c WHERE c.item_id = id) >= coalesce((
         SELECT l.positives + greatest(l.popularity[2], 5) FROM streamer_data.item_lists l
-        WHERE l.item_id = id AND l.fit_id = $1
+        WHERE l.item_id = id AND l.fit_id = lower(fits)
     ), 5);
     IF risen IS NULL THEN
         RETURN '{}';
@@ -111,17 +110,14 @@ BEGIN
 END $$;
 
 -- These items by their score under `popular` or `recent`. Those that the fit does not know come last.
-CREATE OR REPLACE FUNCTION streamer_data.by_popularity(fit_id integer, model text, item_ids text[])
+CREATE OR REPLACE FUNCTION streamer_data.by_popularity(fits int4range, model text, item_ids text[])
 RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE SET work_mem = '64MB' AS $$
 DECLARE
     place integer := array_position(streamer_data.list_models(), model);
     ranked streamer_data.ranking;
 BEGIN
     SELECT array_agg(item), array_agg(coalesce(score, 0)) INTO ranked FROM (
-        SELECT item, (
-            SELECT l.popularity[place] FROM streamer_data.item_lists l
-            WHERE l.item_id = item AND l.fit_id = $1
-        ) AS score
+        SELECT item, (SELECT l.popularity[place] FROM streamer_data.item_list(fits, item) l) AS score
         FROM (SELECT DISTINCT unnest($3) COLLATE "C") AS given (item)
         WHERE item IS NOT NULL ORDER BY 2 DESC NULLS LAST, item
     ) AS sorted;
@@ -172,16 +168,16 @@ END $$;
 
 -- Fills a list with popular items, and then with any.
 CREATE OR REPLACE FUNCTION streamer_data.filled_by_popularity(
-    list streamer_data.ranking, fit_id integer, model text, k bigint, f streamer_data.item_filters
+    list streamer_data.ranking, fits int4range, model text, k bigint, f streamer_data.item_filters
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     listed streamer_data.ranking;
     pool text[];
 BEGIN
     IF (cardinality(f.among) <= 100) IS NOT TRUE THEN
-        listed := streamer_data.common_list(fit_id, model, f.category);
+        listed := streamer_data.common_list(fits, model, f.category);
         IF f.category IS NULL AND f.among IS NULL THEN
-            list := streamer_data.filled(list, streamer_data.rising(fit_id, model, listed), k, f);
+            list := streamer_data.filled(list, streamer_data.rising(fits, model, listed), k, f);
         END IF;
         IF cardinality(list.item_ids) < k THEN
             list := streamer_data.filled(list, listed, k, f);
@@ -190,7 +186,7 @@ BEGIN
     IF cardinality(list.item_ids) < k THEN
         pool := coalesce(f.among, streamer_data.any_items(f.category, streamer_data.enough_for(k, f)));
         f.among := NULL;
-        list := streamer_data.filled(list, streamer_data.by_popularity(fit_id, model, pool), k, f);
+        list := streamer_data.filled(list, streamer_data.by_popularity(fits, model, pool), k, f);
     END IF;
     RETURN list;
 END $$;

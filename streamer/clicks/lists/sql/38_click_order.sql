@@ -71,7 +71,7 @@ END $$;
 
 -- A click model's best `k` for a user. `model` is NULL for the serving one.
 CREATE OR REPLACE FUNCTION streamer_data.by_click_model(
-    user_id text, k bigint, f streamer_data.item_filters, model text, list_fit_id integer
+    user_id text, k bigint, f streamer_data.item_filters, model text, list_fits int4range
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     loose streamer_data.item_filters := f;
@@ -79,9 +79,9 @@ DECLARE
     others text[];
     candidates text[];
 BEGIN
-    IF f.category IS NOT NULL AND f.among IS NULL AND list_fit_id IS NOT NULL THEN
+    IF f.category IS NOT NULL AND f.among IS NULL AND list_fits IS NOT NULL THEN
         -- The category's popular items stand for it, which spares a look-up of each candidate.
-        loose.among := (streamer_data.common_list(list_fit_id, 'recent', f.category)).item_ids;
+        loose.among := (streamer_data.common_list(list_fits, 'recent', f.category)).item_ids;
         loose.among := coalesce(loose.among, '{}');
         loose.category := NULL;
         candidates := streamer_data.click_candidates(user_id, k, loose, model, loose.among[:k]);

@@ -1,7 +1,7 @@
 -- A list model's best `k` for a user. `recent` has a session's distinct items, the newest first.
 CREATE OR REPLACE FUNCTION streamer_data.by_list_model(
     user_id text, k bigint, f streamer_data.item_filters, recent text[], repeats boolean,
-    model text, fit_id integer, has_user_lists boolean
+    model text, fits int4range, has_user_lists boolean
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     -- The first row of an item's scores is for similarity.
@@ -15,13 +15,13 @@ DECLARE
     unfitted integer;
 BEGIN
     IF score_row < 2 THEN
-        RETURN streamer_data.filled_by_popularity(list, fit_id, model, k, f);
+        RETURN streamer_data.filled_by_popularity(list, fits, model, k, f);
     END IF;
     -- A stored list holds nothing that its user has had, and is of no use once their likes are gone.
     IF has_user_lists AND NOT repeats AND f.barred <> '{}' THEN
         SELECT u.item_ids, u.scores, u.last_time_us, u.last_item_id
         INTO own.item_ids, own.scores, last_time_us, last_item_id
-        FROM streamer_data.user_lists u WHERE u.user_id = $1 COLLATE "C" AND u.fit_id = $7;
+        FROM streamer_data.user_list(fits, $1) u;
     END IF;
     SELECT * INTO seeds, weights, unfitted
     FROM streamer_data.newest_likes(user_id, last_time_us, last_item_id);
@@ -32,12 +32,12 @@ BEGIN
     END IF;
 
     IF f.category IS NOT NULL THEN
-        f.members := coalesce((streamer_data.common_list(fit_id, 'recent', f.category)).item_ids, '{}');
+        f.members := coalesce((streamer_data.common_list(fits, 'recent', f.category)).item_ids, '{}');
     END IF;
     IF own.item_ids IS NOT NULL THEN
         IF unfitted > 0 THEN
             own := streamer_data.following(
-                fit_id, score_row, seeds[:unfitted], weights[:unfitted], false,
+                fits, score_row, seeds[:unfitted], weights[:unfitted], false,
                 own, 3.0 / (1 + unfitted)
             );
         END IF;
@@ -45,7 +45,7 @@ BEGIN
     END IF;
     IF cardinality(list.item_ids) < k AND seeds <> '{}' THEN
         list := streamer_data.filled(
-            list, streamer_data.following(fit_id, score_row, seeds, weights, repeats, NULL, NULL), k, f
+            list, streamer_data.following(fits, score_row, seeds, weights, repeats, NULL, NULL), k, f
         );
         IF list.item_ids = '{}' AND f.among IS NULL AND f.category IS NULL THEN
             list := streamer_data.filled(list, streamer_data.by_title(seeds[1], 2 * k), k, f);
@@ -53,7 +53,7 @@ BEGIN
     END IF;
     IF cardinality(list.item_ids) < k THEN
         f.members := NULL;
-        list := streamer_data.filled_by_popularity(list, fit_id, 'recent', k, f);
+        list := streamer_data.filled_by_popularity(list, fits, 'recent', k, f);
     END IF;
     RETURN list;
 END $$;

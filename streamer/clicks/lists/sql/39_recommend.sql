@@ -23,7 +23,7 @@ BEGIN
         RAISE 'recommend: skip_shown is %, and must not be negative', skip_shown
             USING ERRCODE = '22023';
     END IF;
-    SELECT o.model, o.fit_id, o.user_lists_model, o.winner, o.held_back INTO s
+    SELECT o.model, o.fits, o.user_lists_model, o.winner, o.held_back INTO s
     FROM streamer_data.list_order o;
     IF model IS NULL THEN
         list_model := s.model;
@@ -60,10 +60,10 @@ BEGIN
     END IF;
 
     IF list_model IS NULL THEN
-        list := streamer_data.by_click_model(user_id, wanted, f, click_model, s.fit_id);
+        list := streamer_data.by_click_model(user_id, wanted, f, click_model, s.fits);
     ELSE
         list := streamer_data.by_list_model(
-            user_id, wanted, f, recent, repeats, list_model, s.fit_id,
+            user_id, wanted, f, recent, repeats, list_model, s.fits,
             list_model = s.user_lists_model
         );
     END IF;
@@ -72,12 +72,12 @@ BEGIN
     -- no events take those still open.
     f.barred := f.barred || list.item_ids;
     IF list_model IS NOT NULL AND wanted >= 5 THEN
-        added := streamer_data.risen_item(s.fit_id, f);
+        added := streamer_data.risen_item(s.fits, f);
     END IF;
     IF explore > 0 THEN
         f.barred := f.barred || added;
         added := (added || streamer_data.uncertain_items(
-            s.fit_id, floor(least(wanted, 1000) * explore + random())::bigint, f
+            s.fits, floor(least(wanted, 1000) * explore + random())::bigint, f
         ))[:wanted];
     END IF;
     IF added <> '{}' THEN

@@ -4,7 +4,7 @@ RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
     wanted bigint := coalesce(k, 2147483647);
-    fit_id integer := (SELECT s.fit_id FROM streamer_data.list_serving s);
+    fits int4range := (SELECT s.fits FROM streamer_data.list_serving s);
     f streamer_data.item_filters :=
         ROW(ARRAY[item_id], NULL, nullif(trim(category), ''), NULL, NULL, NULL);
     list streamer_data.ranking := ROW('{}', '{}');
@@ -13,11 +13,11 @@ BEGIN
     IF k < 0 THEN
         RAISE 'similar_items: k is %, and must not be negative', k USING ERRCODE = '22023';
     END IF;
-    neighbours := streamer_data.following(fit_id, 1, ARRAY[item_id], NULL, false, NULL, NULL);
+    neighbours := streamer_data.following(fits, 1, ARRAY[item_id], NULL, false, NULL, NULL);
     list := streamer_data.filled(list, neighbours, wanted, f);
     IF cardinality(list.item_ids) BETWEEN 1 AND wanted - 1 AND f.category IS NULL THEN
         list := streamer_data.filled(list, streamer_data.following(
-            fit_id, 1, neighbours.item_ids[:5], NULL, false, NULL, NULL
+            fits, 1, neighbours.item_ids[:5], NULL, false, NULL, NULL
         ), wanted, f);
     END IF;
     IF cardinality(list.item_ids) < wanted AND neighbours.item_ids IS NULL THEN
@@ -30,7 +30,7 @@ BEGIN
         f.category := CASE WHEN found THEN category
                            WHEN neighbours.item_ids IS NOT NULL THEN f.category END;
         IF f.category IS NOT NULL THEN
-            list := streamer_data.filled_by_popularity(list, fit_id, 'popular', wanted, f);
+            list := streamer_data.filled_by_popularity(list, fits, 'popular', wanted, f);
         END IF;
     END IF;
     RETURN list;
