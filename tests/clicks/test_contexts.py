@@ -83,3 +83,13 @@ def test_a_click_takes_the_context_of_its_impression(
     assert sql(counts) == [(1, 1, 1), (2, 1, 0), (3, 1, 1), (4, 1, 0), (9, 0, 1)]
     sql("SELECT streamer.forget_user('u')")
     assert sql(counts) == []
+
+
+def test_a_fields_values_are_counted_once_however_many_are_new(database):
+    read = "SELECT pg_stat_get_xact_tuples_returned('streamer_data.context_counts_pkey'::regclass)"
+    Feed(database, **CONTEXT).write([click(address=f"old{n}") for n in range(1000)])
+    with database.transaction() as connection:
+        before = connection.exec_driver_sql(read).scalar_one()
+        contexts = [f'{{"address":"new{n}"}}' for n in range(200)]
+        connection.exec_driver_sql("SELECT streamer_data.new_context_values(%s)", (contexts,))
+        assert 0 < connection.exec_driver_sql(read).scalar_one() - before <= 2000

@@ -15,13 +15,13 @@ BEGIN
         SELECT * FROM given g
         WHERE (SELECT true FROM streamer_data.context_counts c
                WHERE (c.field, c.value) = (g.field, g.value)) IS NULL
+    ), sizes (field, known) AS MATERIALIZED (
+        SELECT f.field, (SELECT count(*) FROM streamer_data.context_counts c WHERE c.field = f.field)
+        FROM (SELECT DISTINCT new.field FROM new) f
     )
     SELECT n.field COLLATE "default", n.value COLLATE "default",
            sizes.known + row_number() OVER (PARTITION BY n.field ORDER BY n.place) <= 1000
-    FROM new n JOIN (
-        SELECT f.field, (SELECT count(*) FROM streamer_data.context_counts c WHERE c.field = f.field)
-        FROM (SELECT DISTINCT new.field FROM new) f OFFSET 0
-    ) AS sizes (field, known) ON sizes.field = n.field;
+    FROM new n JOIN sizes ON sizes.field = n.field;
 END $$;
 
 -- Each of these contexts that has a value past the limit, and the context that it counts as.
