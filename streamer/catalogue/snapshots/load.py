@@ -25,6 +25,7 @@ from streamer.pipeline.commit import Writers
 from streamer.pipeline.files import identity, loaded
 from streamer.pipeline.files.load import count_rows
 from streamer.pipeline.files.reading.data_file import open_data_file
+from streamer.pipeline.files.reading.fingerprint import fingerprint
 from streamer.pipeline.files.reading.options import EmptyFileError, FileOptions
 from streamer.pipeline.files.report import FileReport, check_file
 from streamer.pipeline.suggestion.columns import NO_COLUMN
@@ -94,7 +95,7 @@ def _open(opened: ExitStack, files: Mapping[Path, str], options: FileOptions) ->
                 continue
             raise InputError(f"Nothing was loaded, because of {path}. {error}") from None
         report = FileReport(file.describe(), list(file.notes))
-        found = identity.fingerprint_against(data, [])
+        found = fingerprint(data.content(), [])
         place = identity.stored_path(path)
         as_loaded = identity.as_loaded(identity.storable(name), place, report.mapping, found)
         parts[path] = _Part(file, as_loaded, report)

@@ -11,7 +11,7 @@ from streamer.pipeline import sources
 from streamer.pipeline.commit import Writers
 from streamer.pipeline.files import loaded
 from streamer.pipeline.files.folders import is_piped, partition_values
-from streamer.pipeline.files.loaded import LoadedFile
+from streamer.pipeline.files.loaded import Landmarks, LoadedFile
 from streamer.pipeline.files.reading import fingerprint as prints
 from streamer.pipeline.files.reading.data_file import DataFile
 from streamer.pipeline.files.reading.fingerprint import Fingerprint
@@ -49,17 +49,19 @@ class Identity:
         self._kind = kind
         self._name, self._place = storable(name), stored_path(path)
         self._file = file
+        self._hash()
         with database.transaction() as connection:
-            earlier = loaded.loaded_files(connection, kind)
-        self._hash(earlier)
+            earlier = self._related(connection)
         self.continued = next(iter(find_matches(self._place, self._found, earlier).same), None)
         self.is_grown = bool(
             self.continued and self._found.size_bytes not in self.continued.versions
         )
 
-    def _hash(self, earlier: list[LoadedFile]) -> None:
-        self._found = fingerprint_against(self._file, earlier)
-        self._compared = _versions(earlier)
+    def _hash(self) -> None:
+        self._found, self._landmarks = fingerprint_against(self._database, self._file, self._kind)
+
+    def _related(self, connection: Connection) -> list[LoadedFile]:
+        return loaded.loaded_files(connection, self._kind, path=self._place, like=self._found)
 
     def register(
         self,
@@ -76,9 +78,8 @@ class Identity:
         while True:
             with self._database.transaction() as connection:
                 sources.lock_sources(connection)
-                earlier = loaded.loaded_files(connection, self._kind)
-                if _versions(earlier) <= self._compared:
-                    note = None
+                if self._landmarks.cover(loaded.landmarks(connection, self._kind)):
+                    earlier, note = self._related(connection), None
                     if on_change == "replace":
                         gone = self._replaced(connection, earlier, mapping, kept)
                         note = _take_back(connection, writers, gone)
@@ -90,7 +91,7 @@ class Identity:
                     loaded.save_topic(connection, source_id, topic)
                     return source_id, other_note or note
             # Hashing holds no lock. If another load adds a file meanwhile, it is done again.
-            self._hash(earlier)
+            self._hash()
 
     def _replaced(
         self,
@@ -160,17 +161,24 @@ def add_load(connection: Connection, file: LoadedFile, topic: Topic) -> int:
     return source.id
 
 
-def fingerprint_against(file: DataFile, earlier: list[LoadedFile]) -> Fingerprint:
-    sizes = {size for old in earlier for size in old.versions}
-    edges = [edge for old in earlier for edge in (old.head, old.tail)]
-    if file.has_lists and (old_loads := [old for old in earlier if old.is_old]):
-        found = prints.fingerprint(file.content(with_lists=False), sizes, edges)
-        if any(find_matches("", found, old_loads)):
-            return found
-    return prints.fingerprint(file.content(), sizes, edges)
+def fingerprint_against(
+    database: Database, file: DataFile, *kinds: SourceKind
+) -> tuple[Fingerprint, Landmarks]:
+    """The file's fingerprint, and what it has looked for."""
+    with database.transaction() as connection:
+        landmarks = loaded.landmarks(connection, *kinds)
+    if file.has_lists and landmarks.has_old_loads:
+        found = prints.fingerprint(file.content(with_lists=False), landmarks.sizes, landmarks.edges)
+        with database.transaction() as connection:
+            earlier = loaded.loaded_files(connection, *kinds, like=found)
+        if any(find_matches("", found, [old for old in earlier if old.is_old])):
+            return found, landmarks
+    return prints.fingerprint(file.content(), landmarks.sizes, landmarks.edges), landmarks
 
 
 def find_matches(place: str, found: Fingerprint, earlier: list[LoadedFile]) -> Matches:
+    """Whatever can match here must pass the filter of `loaded_files`."""
+
     def shared(old: LoadedFile) -> list[int]:
         return [size for size, digest in old.versions.items() if found.digests.get(size) == digest]
 
@@ -193,7 +201,7 @@ def find_matches(place: str, found: Fingerprint, earlier: list[LoadedFile]) -> M
         if same:
             added = found.size_bytes - known_bytes
             sizes = (added - 1, added + found.first_line_bytes)
-            return max(old.versions) in sizes and prints.same_last_line(old.tail, found.tail)
+            return max(old.versions) in sizes and old.tail.endswith(found.last_line)
         return (
             bool(shared(old))
             or prints.same_edge(old.head, found.head)
@@ -213,10 +221,6 @@ def stored_path(path: Path) -> str:
 def storable(name: str) -> str:
     """A file's name need not be valid Unicode."""
     return name.encode(errors="replace").decode()
-
-
-def _versions(files: list[LoadedFile]) -> set[tuple[int, int]]:
-    return {(old.source_id, size) for old in files for size in old.versions}
 
 
 def _names(files: list[LoadedFile]) -> str:

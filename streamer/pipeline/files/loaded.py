@@ -6,6 +6,7 @@ from typing import NamedTuple
 from streamer.config.topics import SourceKind, Topic
 from streamer.database.connections import Connection
 from streamer.database.statements import Statements
+from streamer.pipeline.files.reading.fingerprint import Fingerprint
 
 SQL = Statements(__file__)
 
@@ -23,8 +24,35 @@ class LoadedFile(NamedTuple):
     is_old: bool = False
 
 
-def loaded_files(connection: Connection, kind: SourceKind) -> list[LoadedFile]:
-    """The latest first."""
+class Landmarks(NamedTuple):
+    """What a fingerprint looks for, to tell whether a file holds rows that are loaded."""
+
+    sizes: set[int]
+    edges: set[bytes]
+    has_old_loads: bool
+
+    def cover(self, others: "Landmarks") -> bool:
+        return self.sizes >= others.sizes and self.edges >= others.edges
+
+
+def landmarks(connection: Connection, *kinds: SourceKind) -> Landmarks:
+    sizes, edges, has_old_loads = SQL.landmarks(connection, kinds=list(kinds)).one()
+    return Landmarks(set(sizes or ()), set(map(bytes, edges or ())), bool(has_old_loads))
+
+
+def loaded_files(
+    connection: Connection, *kinds: SourceKind, path: str = "", like: Fingerprint | None = None
+) -> list[LoadedFile]:
+    """The latest first. With `like`, only those that share its `path` or any part of it."""
+    rows = SQL.loaded(
+        connection,
+        kinds=list(kinds),
+        path=path,
+        digests=like and list(like.digests.values()),
+        edges=like and list(like.edges_found),
+        first_rows=like and like.first_rows,
+        last_line=like and like.last_line,
+    )
     return [
         LoadedFile(
             row.source_id,
@@ -36,7 +64,7 @@ def loaded_files(connection: Connection, kind: SourceKind) -> list[LoadedFile]:
             dict(zip(row.sizes, map(bytes, row.digests), strict=True)),
             row.mapped_before is not None,
         )
-        for row in SQL.loaded(connection, kind=kind)
+        for row in rows
     ]
 
 

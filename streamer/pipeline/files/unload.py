@@ -39,13 +39,13 @@ def find_loads(
     It asks first unless the files hold all that was loaded, so that `load` can bring that back.
     """
     with database.transaction() as connection:
-        earlier = [old for kind in FIELDS for old in loaded_files(connection, kind)]
+        earlier = loaded_files(connection, *FIELDS)
     loads: dict[int, str] = {}
     for path in paths:
         # Naming a path again reaches an older load from it.
         left = [old for old in earlier if old.source_id not in loads]
-        found = _of_file(path, left) if is_piped(path) or not path.is_dir() else []
-        found = found or _of_folder(path, left)
+        found = _of_file(database, path, left) if is_piped(path) or not path.is_dir() else []
+        found = found or _of_folder(database, path, left)
         name = STANDARD_INPUT if is_piped(path) else path.name or str(path)
         if not found:
             raise InputError(
@@ -66,7 +66,9 @@ def loads_under(folder: Path, earlier: list[LoadedFile]) -> list[LoadedFile]:
     return [old for old in earlier if place and Path(place) in Path(old.path).parents]
 
 
-def _of_file(path: Path, earlier: list[LoadedFile]) -> list[tuple[LoadedFile, bool]]:
+def _of_file(
+    database: Database, path: Path, earlier: list[LoadedFile]
+) -> list[tuple[LoadedFile, bool]]:
     """The one load that fits best, if any does, and whether the file still holds all its rows."""
     place = stored_path(path)
     candidates = [old for old in earlier if old.path == place]
@@ -74,8 +76,12 @@ def _of_file(path: Path, earlier: list[LoadedFile]) -> list[tuple[LoadedFile, bo
     digests = {}
     # A file that is gone, or that cannot be read without flags, is found by its path.
     with suppress(InputError), open_data_file(path, FileOptions()) as file:
-        found = fingerprint_against(file, earlier)
-        same, overlapping, same_path = find_matches(place, found, earlier)
+        found, _ = fingerprint_against(database, file, *FIELDS)
+        with database.transaction() as connection:
+            near = loaded_files(connection, *FIELDS, path=place, like=found)
+        ids = {old.source_id for old in near}
+        related = [old for old in earlier if old.source_id in ids]
+        same, overlapping, same_path = find_matches(place, found, related)
         overlapping.sort(key=lambda old: old not in same_path)
         candidates, digests = same + overlapping + same_path, found.digests
     return [
@@ -84,9 +90,12 @@ def _of_file(path: Path, earlier: list[LoadedFile]) -> list[tuple[LoadedFile, bo
     ]
 
 
-def _of_folder(folder: Path, earlier: list[LoadedFile]) -> list[tuple[LoadedFile, bool]]:
+def _of_folder(
+    database: Database, folder: Path, earlier: list[LoadedFile]
+) -> list[tuple[LoadedFile, bool]]:
     """Every load from the folder, and those whose files have been moved into it."""
     found = {old.source_id: (old, False) for old in loads_under(folder, earlier)}
     for path in files_under(folder) if not is_piped(folder) and folder.is_dir() else ():
-        found |= {old.source_id: (old, True) for old, whole in _of_file(path, earlier) if whole}
+        loads = _of_file(database, path, earlier)
+        found |= {old.source_id: (old, True) for old, is_whole in loads if is_whole}
     return sorted(found.values(), key=lambda pair: pair[0].name)

@@ -5,6 +5,7 @@ import pytest
 
 from streamer.errors import InputError
 from streamer.features import WRITERS
+from streamer.pipeline.files import identity
 from streamer.pipeline.files.load import load_file
 from streamer.pipeline.files.reading import fingerprint as prints
 from tests.pipeline.files.reading import parquet, write
@@ -98,3 +99,23 @@ def test_an_edge_is_found_at_any_line_and_across_any_blocks():
             blocks = [content[at : at + size] for at in range(0, len(content), size)]
             found = prints.fingerprint(blocks, [], [edge]).edges_found
             assert found == {edge: len(b"\n".join(lines[: start + 20]))}
+
+
+def test_a_file_is_compared_only_with_the_loads_that_share_something(database, monkeypatch):
+    compared = []
+    find_matches = identity.find_matches
+
+    def counting(place, found, earlier):
+        compared.extend(old.name for old in earlier)
+        return find_matches(place, found, earlier)
+
+    def load(name, first):
+        rows = "".join(f"u{number},a,1\n" for number in range(first, first + 30))
+        load_file(database, WRITERS, "interactions", write(f"user,item,clicked\n{rows}", name))
+
+    monkeypatch.setattr(identity, "find_matches", counting)
+    for number in range(4):
+        load(f"{number}.csv", 100 * number)
+    with pytest.raises(InputError, match=r"shares rows with 2\.csv"):
+        load("later.csv", 205)
+    assert set(compared) == {"2.csv"}

@@ -2,9 +2,11 @@
 
 import codecs
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
+
+import numpy as np
 
 # Files that share this many lines at either end are taken for two versions of one.
 _EDGE_LINES = 20
@@ -14,6 +16,7 @@ _LINE_DIGEST_BYTES = 2
 _EDGE_BYTES = 1 << 20
 # The rows of a file shorter than an edge are looked for only this far into another.
 _SHORT_SEARCH_LINES = 5000
+_PLACE = (1 << 32) - 1
 
 
 class Fingerprint(NamedTuple):
@@ -26,6 +29,14 @@ class Fingerprint(NamedTuple):
     first_line_bytes: int
     # For each edge of another file whose rows are in this one: the byte at which they last end.
     edges_found: dict[bytes, int]
+
+    @property
+    def first_rows(self) -> bytes:
+        return self.head[_LINE_DIGEST_BYTES:]
+
+    @property
+    def last_line(self) -> bytes:
+        return self.tail[-_LINE_DIGEST_BYTES:]
 
 
 def fingerprint(
@@ -65,35 +76,44 @@ class _EdgeSearch:
 
     def __init__(self, edges: Iterable[bytes]) -> None:
         self.found: dict[bytes, int] = {}
-        # By two lines' digests: each edge that holds them, and at which of its rows.
-        self._pairs: dict[bytes, list[tuple[bytes, int]]] = defaultdict(list)
-        self._short_lines = 0
+        self._edges = list(filter(_is_telling, set(edges)))
+        self._short_lines = _SHORT_SEARCH_LINES * any(map(_is_short, self._edges))
         self._unfinished = b""
-        for edge in set(edges):
-            rows = edge[_LINE_DIGEST_BYTES:]
-            if _is_telling(edge):
-                self._short_lines |= _SHORT_SEARCH_LINES * _is_short(edge)
-                for row in range(len(rows) // _LINE_DIGEST_BYTES - 1):
-                    pair = rows[row * _LINE_DIGEST_BYTES : (row + 2) * _LINE_DIGEST_BYTES]
-                    self._pairs[pair].append((edge, row))
+        # There may be thousands of edges, so their rows' digests stand in one array.
+        rows = [edge[_LINE_DIGEST_BYTES:] for edge in self._edges]
+        self._starts = np.cumsum([0, *map(len, rows)]) // _LINE_DIGEST_BYTES
+        digests = np.frombuffer(b"".join(rows), ">u2").astype(np.uint64)
+        # Each key is the digests of two neighbours, and then the place of the first.
+        places = np.arange(len(digests), dtype=np.uint64)
+        self._keys = np.sort(digests[:-1] << 48 | digests[1:] << 32 | places[:-1])
 
     def feed(self, block: bytes, end_bytes: int) -> None:
-        if not self._pairs:
+        if not self._edges:
             return
         lines = (self._unfinished + block).split(b"\n")
         whole = len(lines) - 1
         closely = min(self._short_lines, whole)
         self._short_lines -= closely
-        for index in (*range(closely), *range(closely, whole - 1, 16)):
-            for edge, row in self._pairs.get(_edge(lines[index : index + 2]), ()):
-                start = index - row
-                stop = start + len(edge) // _LINE_DIGEST_BYTES - 1
-                is_sought = index < closely or stop - start == _EDGE_LINES - 1
-                fits = is_sought and start >= 0 and stop <= whole
-                if fits and _edge(lines[start:stop]) == edge[_LINE_DIGEST_BYTES:]:
-                    self.found[edge] = end_bytes - len(b"\n".join(lines[stop:])) - 1
+        indexes = [*range(closely), *range(closely, whole - 1, 16)]
+        for index, edge, row in self._holders(lines, indexes):
+            start = index - row
+            stop = start + len(edge) // _LINE_DIGEST_BYTES - 1
+            is_sought = index < closely or stop - start == _EDGE_LINES - 1
+            fits = is_sought and start >= 0 and stop <= whole
+            if fits and _edge(lines[start:stop]) == edge[_LINE_DIGEST_BYTES:]:
+                self.found[edge] = end_bytes - len(b"\n".join(lines[stop:])) - 1
         # An edge may go on in the next block.
         self._unfinished = b"\n".join(lines[-_EDGE_LINES - 1 :])[-_EDGE_BYTES:]
+
+    def _holders(self, lines: list[bytes], indexes: list[int]) -> Iterator[tuple[int, bytes, int]]:
+        """Each index with each edge that holds that line and the next, and at which of its rows."""
+        pairs = b"".join(_edge(lines[index : index + 2]) for index in indexes)
+        lowest = np.frombuffer(pairs, ">u4").astype(np.uint64) << 32
+        firsts, ends = self._keys.searchsorted([lowest, lowest | _PLACE])
+        for number in np.flatnonzero(firsts < ends):
+            for place in (self._keys[firsts[number] : ends[number]] & _PLACE).tolist():
+                owner = self._starts.searchsorted(place, "right") - 1
+                yield indexes[number], self._edges[owner], place - int(self._starts[owner])
 
 
 def _trimmed(content: Iterable[bytes]) -> Iterator[bytes]:
@@ -124,14 +144,11 @@ def _is_short(edge: bytes) -> bool:
     return len(edge) < _EDGE_LINES * _LINE_DIGEST_BYTES
 
 
+@cache
 def _is_telling(edge: bytes) -> bool:
     """Whether the rows of an edge differ enough that no other file has them by chance."""
     distinct = len(_line_digests(edge[_LINE_DIGEST_BYTES:]))
     return distinct >= (2 if _is_short(edge) else _DISTINCT_LINES)
-
-
-def same_last_line(tail: bytes, other: bytes) -> bool:
-    return tail[-_LINE_DIGEST_BYTES:] == other[-_LINE_DIGEST_BYTES:]
 
 
 def mostly_same_rows(head: bytes, other: bytes) -> bool:
