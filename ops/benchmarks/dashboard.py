@@ -4,7 +4,6 @@ Times each part of the dashboard, uncached, on a large database. Needs the `dev`
 named by STREAMER_DATABASE_URL. It makes and drops its own database.
 """
 
-import statistics
 import timeit
 from functools import partial
 
@@ -31,7 +30,7 @@ SELECT now() - n * interval '5 s', 5, 0, 0, 1000, 10, 0, 1 FROM generate_series(
 """
 PARTS = {
     "Health, `/healthz` and `/metrics`": sections.health,
-    "Traffic": sections.traffic,
+    "Traffic, with nothing trending": sections.traffic,
     "Click models, whole year": partial(sections.clicks, span="all"),
     "Lists, whole year": partial(sections.lists, span="all"),
     "Categories, whole year": partial(sections.categories, span="all"),
@@ -52,8 +51,8 @@ def main():
         sql("VACUUM ANALYZE")
         rows = []
         for name, part in PARTS.items():
-            seconds = timeit.repeat(partial(read, database, part), number=1, repeat=5)
-            rows.append((name, round(1000 * statistics.median(seconds))))
+            seconds = timeit.repeat(partial(read, database, part), number=1, repeat=15)
+            rows.append((name, round(1000 * min(seconds))))
         print_table(["Part", "ms"], rows)
         print(f"Users: {USERS:,}, estimated as {sql('TABLE streamer.census')[0][0]:,}.")
 

@@ -194,8 +194,10 @@ def test_an_answer_follows_the_data_and_bad_typing_gets_a_sentence(database, ser
     title, answer = page.get_by_label("Classify a title"), page.locator("#classified")
     title.fill("new hat")
     page.get_by_label("Recommend to a user").fill("u")
+    page.get_by_label("Rank a slate").fill("i1")
     expect(answer).to_contain_text("No product is counted.")
-    expect(page.locator("#recommended")).to_contain_text("No interaction is counted.")
+    for card in ("#recommended", "#ranked"):
+        expect(page.locator(card)).to_contain_text("No interaction is counted.")
 
     products = [{"title": f"new {kind}", "category": kind} for kind in ("hat", "mug")]
     Feed(database, "products", "products").write(products)

@@ -4,7 +4,7 @@ import { badge, bar, el, empty, figure, fill, item, name, note, showAges } from 
 import { share, whole } from "./format.js";
 import { longTable, table } from "./tables.js";
 
-export const NO_PRODUCTS = "No product is counted. Send some with `streamer send products FILE`.";
+export const NO_PRODUCTS = "No product is counted. Count some with `streamer load products FILE`.";
 
 const DECIDERS = {
   from_feeds: ["Its feed", "grey"],

@@ -5,7 +5,7 @@ import { chance, compact, counted, minute, share, whole } from "./format.js";
 import { FEW, intervalScale, longTable } from "./tables.js";
 
 export const NO_INTERACTIONS =
-  "No interaction is counted. Send some with `streamer send interactions FILE`.";
+  "No interaction is counted. Count some with `streamer load interactions FILE`.";
 
 export function showTraffic(data, clock) {
   const any = data.totals.positive_rate != null;

@@ -111,6 +111,7 @@ const activity = (user) =>
 
 function ranked({ user, items }) {
   if (!items.length) return empty("Type at least one id.");
+  if (items[0].score == null) return empty(NO_INTERACTIONS);
   const caption = user ? activity(user) : "As for a new user.";
   return [note(caption), itemTable("ranked", items, "Chance", chance)];
 }
