@@ -41,6 +41,7 @@ BEGIN
                found & (bit >> 1) <> 0 AS follows_found,
                found & (bit >> 1) <> 0 AND lag(kind) OVER side IN ('code', 'number')
                    AS follows_model,
+               lag(word) OVER side COLLATE "C" ~ '^[a-z]*[0-9]{1,2}$' AS follows_generation,
                lead(bit) OVER side IS NULL AS is_last
         FROM streamer_data.match_alignment(query, titles)
         WINDOW side AS (PARTITION BY n, asked ORDER BY bit)
@@ -61,6 +62,8 @@ BEGIN
                    AND word NOT IN ('a', 'in')
                ) AS suffix,
                bool_or(missing AND follows_found AND kind = 'edition') AS edition,
+               bool_or(missing AND follows_model AND follows_generation AND kind = 'edition')
+                   AS of_family,
                -- The model is named only after a `for`, and the other title lacks the word before.
                min(bit) FILTER (WHERE is_model AND NOT missing) > min(bit) FILTER (
                    WHERE word IN ('for', 'fits', 'compatible') AND bit > 2 AND NOT follows_found
@@ -70,13 +73,15 @@ BEGIN
         FROM words GROUP BY n, asked
     ), pairs AS MATERIALIZED (
         -- Words count for less, the surer it is that the titles share a code or a model's name.
-        SELECT n, a.found, a.text = p.text AS identical, uncoded,
+        -- `iphone8` looks like a code, but in `iphone8 plus` it names only a family.
+        SELECT n, a.found, a.text = p.text AS identical, k.code, uncoded,
                a.edition OR p.edition OR a.accessory OR p.accessory AS is_another,
                a.edition OR p.edition OR a.differences && '{code,number,amount,colour}'
                    AS conflicts,
                least(uncoded, 1 - a.model, 1 - a.part_of_code) AS unnamed
         FROM sides a JOIN sides p USING (n),
-             LATERAL (SELECT 1 - least(a.code / 0.5, 1)) c (uncoded)
+             LATERAL (SELECT a.code * (NOT (a.of_family OR p.of_family))::integer) k (code),
+             LATERAL (SELECT 1 - least(k.code / 0.5, 1)) c (uncoded)
         WHERE a.asked AND NOT p.asked
     ), stored AS MATERIALIZED (
         SELECT *, count(*) OVER product AS size, sum(lacked) OVER product AS all_lacked
@@ -102,7 +107,7 @@ BEGIN
         GROUP BY i.n
     )
     SELECT n, ids[n], titles[n], b.rivalry,
-           identical::integer, 1 - uncoded, a.code, a.model,
+           identical::integer, 1 - uncoded, pairs.code, a.model,
            uncoded * ln(0.2 + p.shared) * (NOT conflicts)::integer,
            p.complete::integer, a.complete::integer,
            unnamed * p.loss, unnamed * a.loss, a.misspelt,
