@@ -45,15 +45,6 @@ def test_monday_tuesday_monday_and_back_again(snapshot, command, sql):
         assert catalogue(sql) == as_products(left)
 
 
-def test_the_advice_on_a_renamed_category_column_works_for_a_snapshot(snapshot, command, sql):
-    snapshot("monday.csv", MONDAY)
-    path = write(HEADER.replace("category", "shelf") + "\n".join(MONDAY), "renamed.csv")
-    again = ("load", "products", path, "--snapshot", "shop", "--yes")
-    assert "with --category, and with --replace unless it is a snapshot" in command(*again).stdout
-    command(*again, "--category", "shelf")
-    assert catalogue(sql) == as_products(MONDAY)
-
-
 def test_unloading_an_earlier_snapshot_brings_back_nothing_that_the_last_lacks(
     snapshot, command, sql
 ):
@@ -108,6 +99,28 @@ def test_it_asks_before_anything_changes_if_most_would_go(snapshot, sql):
     assert (refused.returncode, catalogue(sql)) == (1, as_products(MONDAY))
     snapshot("cut.csv", TUESDAY[:4], "--yes")
     assert catalogue(sql) == as_products(TUESDAY[:4])
+
+
+@pytest.mark.parametrize("flags", [[], ["--snapshot", "shop"]], ids=["plain", "snapshot"])
+def test_a_renamed_category_column_is_refused(snapshot, command, sql, flags):
+    snapshot("monday.csv", MONDAY)
+    load = "load", "products", write("\n".join(["id,title,aisle,day", *TUESDAY]), "new.csv"), *flags
+    assert "such as 'p0' would lose theirs" in command(*load, "--yes", check=False).stderr
+    assert catalogue(sql) == as_products(MONDAY)
+    command(*load, "--category", "aisle")
+    assert set(catalogue(sql)) >= set(as_products(TUESDAY))
+    command("load", "products", write("id,title\noffer,shoe\n", "offers.csv"))
+    command("load", "products", write("id,title\np0,boot\n", "p0.csv"), "--category", "none")
+    assert sql("SELECT products - from_feeds FROM streamer.product_totals") == [(2,)]
+
+
+def test_it_asks_if_most_would_lose_their_categories(snapshot, sql):
+    snapshot("monday.csv", MONDAY)
+    emptied = [row.replace("Shoes", "") for row in MONDAY[:6]] + MONDAY[6:]
+    assert "Clear the categories of 6 products" in snapshot("a.csv", emptied, check=False).stderr
+    assert catalogue(sql) == as_products(MONDAY)
+    snapshot("a.csv", emptied, "--yes")
+    assert sql("SELECT from_feeds FROM streamer.product_totals") == [(4,)]
 
 
 @pytest.mark.parametrize("then", [TUESDAY, MONDAY], ids=["again", "another"])

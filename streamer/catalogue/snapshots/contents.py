@@ -35,12 +35,15 @@ class Contents:
     # The ids of the good rows, and those that could be read from rejected rows.
     good: list[pl.Series] = field(default_factory=list)
     rejected: set[str] = field(default_factory=set)
+    # The ids of the rows with no category.
+    offers: set[str | None] = field(default_factory=set)
     # The text of each rejected row whose id could not be read, by its place.
     damaged: dict[str, str] = field(default_factory=dict)
 
     def add(self, name: str, file: SnapshotFile) -> None:
         for records, decoded, chunk in file.pieces():
             self.good.append(pl.Series([one.id for one in decoded.products], dtype=pl.String))
+            self.offers.update(one.id for one in decoded.products if one.categories == ())
             path = file.path("id") if decoded.rejections else None
             cells = cells_at(chunk, path) if path else [None] * len(chunk.lines)
             for row, reason, _ in decoded.rejections:
@@ -52,6 +55,10 @@ class Contents:
                 if reason != TOTALS:
                     text = (records.values[row] or b"").decode(errors="replace")
                     self.damaged[f"line {line} of {name}"] = text
+
+    def cleared(self, ids: pl.Series) -> int:
+        """How many of these products have a row with no category."""
+        return len(self.offers.intersection(ids)) if self.offers else 0
 
     def lacking(self, members: pl.DataFrame) -> tuple[pl.DataFrame, str | None]:
         """The members that have no good row, each with whether it is `spared`.

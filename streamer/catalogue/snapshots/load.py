@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from streamer.catalogue.offers.unmapped import refuse_lost_categories
 from streamer.catalogue.products import apply_products, lock_products
 from streamer.catalogue.snapshots.contents import Contents, SnapshotFile
 from streamer.database.bulk import array, read_frame
@@ -34,7 +35,7 @@ from streamer.records import ProductChange
 SQL = Statements(__file__)
 
 _PAGE_ROWS = 50_000
-_MEMBERS = {"id": pl.String, "title": pl.String}
+_MEMBERS = {"id": pl.String, "title": pl.String, "has_category": pl.Boolean}
 
 
 class _Part(NamedTuple):
@@ -59,7 +60,7 @@ def load_snapshot(
         raise InputError("A snapshot holds from the time of its loading: remove --time.")
     options = replace(options, columns={**options.columns, "time": NO_COLUMN})
     with ExitStack() as opened:
-        parts = _open(opened, files, options)
+        parts = _open(opened, database, files, options)
         contents = Contents()
         for part in parts.values():
             contents.add(part.as_loaded.name, part.file)
@@ -68,6 +69,11 @@ def load_snapshot(
             going = _removals(connection, name, contents.lacking(members)[0])
         if 2 * len(going) > members.height:
             confirm(f"Remove {len(going):,} of the {members.height:,} products of {name}?")
+        categorised = members.filter("has_category")["id"]
+        if 2 * (cleared := contents.cleared(categorised)) > len(categorised):
+            confirm(
+                f"Clear the categories of {cleared:,} products of {name}, which have none here?"
+            )
         _register(database, name, list(parts.values()))
         for part in parts.values():
             with progress_bar() as advance:
@@ -78,7 +84,9 @@ def load_snapshot(
     return {path: parts[path].report if path in parts else empty for path in files}
 
 
-def _open(opened: ExitStack, files: Mapping[Path, str], options: FileOptions) -> dict[Path, _Part]:
+def _open(
+    opened: ExitStack, database: Database, files: Mapping[Path, str], options: FileOptions
+) -> dict[Path, _Part]:
     """Every file that has rows. One that cannot be loaded stops all."""
     parts = {}
     for path, name in files.items():
@@ -88,6 +96,7 @@ def _open(opened: ExitStack, files: Mapping[Path, str], options: FileOptions) ->
             if "id" not in file.mapping.choice.fields:
                 raise InputError("A snapshot needs each product's id: pass --id with its column.")
             check_file(file)
+            refuse_lost_categories(database, file)
         except InputError as error:
             if len(files) == 1:
                 raise

@@ -1,7 +1,7 @@
 -- name: members
 -- The products of a snapshot that no record has deleted, each with its present title.
 COPY (
-    SELECT id, title FROM streamer_data.versions
+    SELECT id, title, (feed <> '{}')::text FROM streamer_data.versions
     WHERE state <> 'outranked' AND feed IS NOT NULL
       AND id IN (SELECT id FROM streamer_data.snapshot_members(ARRAY[%(name)s]))
 ) TO STDOUT (FORMAT csv, FORCE_QUOTE *);

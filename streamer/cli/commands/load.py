@@ -42,6 +42,7 @@ def command(
     A COLUMN is a name, a path, a position counted from 1, or "none". Common names need no flag.
     """
     from streamer.catalogue.offers.service import RETRY_SECONDS, finish_offers
+    from streamer.catalogue.offers.unmapped import refuse_lost_categories
     from streamer.catalogue.snapshots.load import load_snapshot
     from streamer.features import WRITERS
     from streamer.pipeline.files.folders import data_files
@@ -66,6 +67,7 @@ def command(
                 positive_rating=files.threshold(settings, options),
                 on_change="replace" if replace else "add" if add else "refuse",
                 kept=loaded,
+                check=partial(refuse_lost_categories, database),
                 on_progress=advance,
             )
         loaded.add(report.source_id)

@@ -31,9 +31,13 @@ def load_file(
     positive_rating: float | None = None,
     on_change: OnChange = "refuse",
     kept: Collection[int] = (),
+    check: Callable[[EventFile], None] = lambda file: None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> FileReport:
-    """`name` is the source's. The sources in `kept` are never replaced."""
+    """`name` is the source's. The sources in `kept` are never replaced.
+
+    `check` may refuse the file before anything is written.
+    """
     options = options or FileOptions()
     with open_data_file(path, options) as data:
         identity = Identity(database, kind, path, name or path.name, data)
@@ -43,6 +47,7 @@ def load_file(
         file = EventFile(data, kind, options, positive_rating, old_mapping)
         report = FileReport(file.describe(), list(file.notes))
         check_file(file)
+        check(file)
         report.source_id, note = identity.register(
             writers, file.mapping.topic, report.mapping, on_change, kept
         )

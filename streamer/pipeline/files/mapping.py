@@ -29,7 +29,9 @@ _AGAIN = ", and with --replace unless it is a snapshot."
 class FileMapping(NamedTuple):
     topic: Topic
     choice: Choice
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    # Whether products have no category only because no column has a usual name for it.
+    lacks_category: bool
 
     def describe(self) -> dict[str, str]:
         """Each choice that decides what a row counts as, by its flag. Loads are compared by it."""
@@ -87,18 +89,18 @@ def map_file(
     if kind == "interactions":
         settings["positive_rating"] = positive_rating
     meaning |= _with_paths(sample, choice, meaning)
-    notes = (
-        _settle_categories(sample, choice, given, meaning) if kind == "products" and guess else ()
-    )
+    settles = kind == "products" and guess
+    lacks_category = settles and not {"category", "category_path"} & {*choice.fields, *given}
+    notes = _settle_categories(sample, choice, lacks_category, meaning) if settles else ()
     topic = _checked_topic({"name": "file", "kind": kind} | settings | meaning)
-    return FileMapping(topic, choice, notes)
+    return FileMapping(topic, choice, notes, lacks_category)
 
 
 def _settle_categories(
-    sample: Sample, choice: Choice, given: Mapping[str, str], meaning: dict[str, Any]
+    sample: Sample, choice: Choice, lacks_category: bool, meaning: dict[str, Any]
 ) -> tuple[str, ...]:
     """Set `split_categories` in `meaning` where it is plain, and return notes on any doubt."""
-    if not {"category", "category_path"} & {*choice.fields, *given}:
+    if lacks_category:
         return (
             "No column has a category's name, so each row is an offer. If one of"
             f" {sample.listing()} holds the category, load it again with --category{_AGAIN}",
