@@ -32,11 +32,11 @@ class Traffic:
     def __init__(self, folder: Path, events: int) -> None:
         now, of_stories = datetime.now(UTC), events // 10
         self._steady = demo_log(events - of_stories, end=now)
-        stories = story_log(of_stories - _BOT_CLICKS, self._steady["user"], now)
+        stories = story_log(of_stories, self._steady["user"], now)
         bot = self._steady.tail(_BOT_CLICKS).with_columns(
             user=pl.lit("bot"), item=pl.lit("ad30"), clicked=True
         )
-        self.ads = with_slots(pl.concat([self._steady, stories, bot]).sort("time"))
+        self.ads = with_slots(pl.concat([self._steady, stories, bot]).sort("time").tail(events))
         self.products = catalogue()
         self.offers = offers()
         self._folder = folder
