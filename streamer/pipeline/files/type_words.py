@@ -64,7 +64,7 @@ def _unknown_words(file: EventFile) -> list[str]:
     """The sample's words that would be rejected, if they are more than stray junk."""
     if "other_types" in all_options(file.options) or not _has_only_type(file):
         return []
-    topic, choice, _ = file.mapping
+    topic, choice = file.mapping.topic, file.mapping.choice
     words = Counter(filter(None, type_words(_wanted_sample(file), choice)))
     unknown = {word: count for word, count in words.most_common() if not _is_named(word, topic)}
     matters = any(map(meaning, unknown)) or 2 * sum(unknown.values()) > words.total()
