@@ -5,6 +5,7 @@ a projection.
 """
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -37,7 +38,7 @@ _IS_EXPIRED = pl.col("kind") == EXPIRED_KIND
 def tidy_ledger(database: Database, retention_seconds: float | None = None) -> None:
     _pack_plain_rows(database)
     with database.transaction() as connection:
-        labels = storage.labels(connection)
+        labels, marks = storage.labels(connection), storage.marks(connection)
         unpacked_from, now_us = SQL.horizon(connection).one()
     expire_before_us = overdue_us = -math.inf
     if retention_seconds is not None:
@@ -45,7 +46,7 @@ def tidy_ledger(database: Database, retention_seconds: float | None = None) -> N
         overdue_us = expire_before_us - _RETENTION_SLACK * retention_seconds * 1e6
     due = [
         group
-        for group in _merge_groups(labels, unpacked_from or math.inf)
+        for group in _merge_groups(labels, marks, unpacked_from or math.inf)
         if len(group) > 1
         or group[0].erased
         or (not group[0].expired and group[0].first_time_us < overdue_us)
@@ -83,13 +84,17 @@ def _pack_plain_rows(database: Database) -> None:
                 SQL.prefer_indexes(connection)
                 rows = storage.plain_rows(connection, SQL.text[statement], **bounds)
                 span = {"first": rows["position"].min(), "last": rows["position"].max()}
-                breaks = list(SQL.positions(connection, **span).scalars())
+                breaks = sorted(
+                    [*SQL.positions(connection, **span).scalars(), *storage.marks(connection)]
+                )
                 storage.write_segments(connection, packed(rows, breaks))
     if old or new:
         database.vacuum("streamer_data.ledger_rows")
 
 
-def _merge_groups(labels: list[Label], unpacked_from: float) -> Iterator[list[Label]]:
+def _merge_groups(
+    labels: list[Label], marks: list[int], unpacked_from: float
+) -> Iterator[list[Label]]:
     """Neighbouring segments of one source and shard that should become one.
 
     A segment joins the one before it once it is half as large. So a row is rewritten only a few
@@ -97,8 +102,9 @@ def _merge_groups(labels: list[Label], unpacked_from: float) -> Iterator[list[La
     """
     series = defaultdict(list)
     for label in labels:
-        series[label.shard, label.source_id, label.expired].append(label)
-    for (_, _, expired), members in series.items():
+        side = bisect_left(marks, label.position)
+        series[label.shard, label.source_id, side, label.expired].append(label)
+    for (*_, expired), members in series.items():
         most_rows = _MOST_EXPIRED_ROWS if expired else _MOST_SEGMENT_ROWS
         groups: list[tuple[int, list[Label]]] = []
         for label in members:

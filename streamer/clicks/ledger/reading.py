@@ -22,7 +22,7 @@ def read_shards(connection: Connection) -> Iterator[list[Segment]]:
 
 def plain_segments(connection: Connection, labels: list[storage.Label]) -> Iterator[Segment]:
     """The plain rows, packed so as to keep their order among the segments of these labels."""
-    breaks = [label.position for label in labels]
+    breaks = sorted([label.position for label in labels] + storage.marks(connection))
     for pages in storage.page_ranges(connection):
         rows = storage.plain_rows(connection, storage.SQL.text["read_rows"], **pages)
         yield from packed(rows, breaks)

@@ -49,6 +49,11 @@ def labels(connection: Connection, source_id: int | None = None) -> list[Label]:
     return list(map(Label._make, SQL.labels(connection, source_id=source_id)))
 
 
+def marks(connection: Connection) -> list[int]:
+    """The positions up to which fits have read. No segment may have rows on both sides of one."""
+    return list(SQL.marks(connection).scalars())
+
+
 def write_segments(connection: Connection, segments: Iterable[Segment]) -> None:
     parts = [_COPY_HEADER]
     for segment in segments:

@@ -10,6 +10,9 @@ FROM streamer_data.ledger_segments
 WHERE %(source_id)s IS NULL OR source_id = %(source_id)s
 ORDER BY position, shard;
 
+-- name: marks
+SELECT position FROM streamer_data.fit_marks ORDER BY 1;
+
 -- name: write
 COPY streamer_data.ledger_segments FROM STDIN (FORMAT binary);
 

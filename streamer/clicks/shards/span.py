@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,9 +35,18 @@ _BIN_SHIFT = 36
 _FIRST_BIN = 1023 << 52 - _BIN_SHIFT
 
 
+class Growth(NamedTuple):
+    """The ledger's unexpired rows, before and after a job's mark."""
+
+    # A segment with a later position has only new rows.
+    position: int
+    old_rows: int
+    new_rows: int
+
+
 @dataclass(frozen=True)
 class Span:
-    """It can be an argument of a step. Only `write_users` works once `open_span` has ended."""
+    """It can be an argument of a step. Only writing works once `open_span` has ended."""
 
     database: Database
     snapshot: str
@@ -45,6 +55,8 @@ class Span:
     forgotten_until: datetime | None
     # How many times a source had been taken back. A fit goes on only from one with the same.
     retractions: int
+    # The last position in the ledger.
+    position: int
     # Its rows, and whether those are all that the ledger has.
     events: int = 0
     whole: bool = True
@@ -82,6 +94,15 @@ class Span:
             ]
             stored = [kept for segment in self._stored(own) for kept in self._within(segment)]
             yield sorted(stored + unstored.pop(shard, []), key=lambda segment: segment.position)
+
+    def mark(self, connection: Connection, job: str) -> None:
+        """Call it in the transaction that publishes a fit which later ones will go on from."""
+        SQL.mark(connection, job=job, position=self.position)
+
+    def growth(self, job: str) -> Growth | None:
+        with self.transaction() as connection:
+            found = SQL.growth(connection, job=job).one_or_none()
+        return None if found is None else Growth(*found)
 
     def write_users(self, table: str, rows: pl.DataFrame) -> None:
         """Append rows with a `user_id`, but not those of users forgotten since the snapshot.

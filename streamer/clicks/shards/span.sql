@@ -1,7 +1,23 @@
 -- name: export_snapshot
 -- Calls of forget_user take turns, so their times are in the order of their commits.
 SELECT pg_export_snapshot(), now(), (SELECT max(forgotten_at) FROM streamer_data.forgotten_users),
-       (SELECT retractions FROM streamer_data.totals);
+       (SELECT retractions FROM streamer_data.totals), coalesce(greatest(
+           (SELECT max(position) FROM streamer_data.ledger_segments),
+           (SELECT max(position) FROM streamer_data.ledger_rows)
+       ), 0);
+
+-- name: mark
+INSERT INTO streamer_data.fit_marks VALUES (%(job)s, %(position)s)
+ON CONFLICT (job) DO UPDATE SET position = excluded.position;
+
+-- name: growth
+SELECT m.position, coalesce(sum(size) FILTER (WHERE r.position <= m.position), 0),
+       coalesce(sum(size) FILTER (WHERE r.position > m.position), 0)
+FROM streamer_data.fit_marks m, (
+    SELECT position, size FROM streamer_data.ledger_segments WHERE NOT expired
+    UNION ALL SELECT position, 1 FROM streamer_data.plain_rows WHERE kind <> 4
+) AS r
+WHERE job = %(job)s GROUP BY m.position;
 
 -- name: use_snapshot
 SET TRANSACTION SNAPSHOT %(snapshot)s;

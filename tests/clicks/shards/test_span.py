@@ -63,6 +63,23 @@ def test_a_user_who_was_forgotten_since_the_snapshot_gets_no_rows(database, sql,
     assert sorted(sql("TABLE written")) == [("came back",), ("other",)]
 
 
+def test_packing_keeps_new_rows_apart_from_those_that_a_fit_has_seen(database, feed):
+    for size in 2500, 100:
+        feed.write(events([5] * size))
+    with open_span(database, 10**6) as span, database.transaction() as connection:
+        assert span.growth("job") is None
+        span.mark(connection, "job")
+    for size in 100, 2500:
+        feed.write(events([3] * size))
+    for _ in ("plain", "packed"):
+        with open_span(database, 10**6) as span:
+            mark, *rows = span.growth("job")
+            new = [each for shard in span.read(Part()) for each in shard if each.position > mark]
+        assert rows == [2600, 2600] == [sum(each.size for each in new)] * 2
+        assert {each.last_time_us for each in new} == {(START + 3) * 10**6}
+        tidy_ledger(database)
+
+
 def test_a_pickled_span_holds_no_address(database, database_url):
     with open_span(database, 10) as span:
         pickled = pickle.dumps(span)
