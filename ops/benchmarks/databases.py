@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from typing import Any
+
+import psycopg2
 
 from streamer.config.settings import Settings
 from streamer.database.connections import Database
@@ -16,3 +19,11 @@ def scratch_database() -> Iterator[tuple[str, Database]]:
     with new_database(os.environ["STREAMER_DATABASE_URL"]) as url, Database(url) as database:
         migrate(database, Settings())
         yield url, database
+
+
+@contextmanager
+def open_cursor(url: str) -> Iterator[Any]:
+    """On a connection of its own, where each statement commits."""
+    with closing(psycopg2.connect(url)) as connection:
+        connection.autocommit = True
+        yield connection.cursor()

@@ -1,7 +1,7 @@
 """python -m ops.benchmarks.formats [--events N] [--repeats N]
 
 Counts the same synthetic events in every format, checks each user's and item's counts against
-NumPy's, and prints each rate beside plain JSON's. Needs the `dev` extra, and servers named by
+a tally, and prints each rate beside plain JSON's. Needs the `dev` extra, and servers named by
 STREAMER_DATABASE_URL and STREAMER_KAFKA_SERVERS. It makes and drops its own databases and topics.
 """
 
@@ -21,10 +21,12 @@ import fastavro
 import numpy as np
 import polars as pl
 
+from ops.benchmarks.databases import scratch_database
+from ops.benchmarks.ingest.systems import TABLES
+from ops.benchmarks.ingest.workloads import check_counts, tally
 from streamer.cli.output import print_table
 from streamer.config.settings import Settings
-from streamer.database.connections import Database
-from streamer.features import WRITERS, migrate
+from streamer.features import WRITERS
 from streamer.pipeline.decode.frames import json_lines
 from streamer.pipeline.decoders import decoder_for
 from streamer.pipeline.files.load import load_file
@@ -33,7 +35,6 @@ from streamer.pipeline.kafka.consumer import Consumer
 from tests.pipeline.decode.decoding import as_records
 from tests.pipeline.decode.registry import StandInRegistry, avro_record, message_class, proto_fields
 from tests.support.kafka import Broker
-from tests.support.postgres import new_database, query
 
 SLATE_ITEMS = 20
 MAPPED = {"user": "context.userId", "item": "properties.sku", "clicked": "properties.tapped"}
@@ -48,12 +49,6 @@ def generate(count, users):
             "clicked": random.random(count) < 0.2,
         }
     )
-
-
-def expected_counts(events, name):
-    ids, clicked = events[name].to_numpy(), events["clicked"].to_numpy()
-    totals, positives = np.bincount(ids), np.bincount(ids, clicked)
-    return {(str(n), int(totals[n]), int(positives[n])) for n in np.flatnonzero(totals)}
 
 
 def encodings(events, registry):
@@ -111,17 +106,11 @@ def consume(settings, database):
 
 def timed(count, expected):
     """Wall and processor seconds to count into an empty database, which is then checked."""
-    with new_database(os.environ["STREAMER_DATABASE_URL"]) as url, Database(url) as database:
-        migrate(database, Settings())
+    with scratch_database() as (url, database):
         start = np.array([time.perf_counter(), time.process_time()])
         count(database)
         seconds = np.array([time.perf_counter(), time.process_time()]) - start
-        for name, rows in expected.items():
-            stored = query(
-                url, f"SELECT {name}_id, events, positives FROM streamer.{name}_probabilities"
-            )
-            if set(stored) != rows:
-                raise SystemExit(f"The {name} counts differ from NumPy's.")
+        check_counts(url, TABLES["streamer"], expected)
     return seconds
 
 
@@ -131,9 +120,10 @@ def main():
     parser.add_argument("--users", type=int, default=6000)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    numbers = generate(arguments.events, arguments.users)
-    expected = {name: expected_counts(numbers, name) for name in ("user", "item")}
-    events = numbers.cast({"user": pl.String, "item": pl.String})
+    events = generate(arguments.events, arguments.users).cast(
+        {"user": pl.String, "item": pl.String}
+    )
+    expected = tally(events)
     jobs, decoding, seconds = {}, {}, defaultdict(list)
     with (
         StandInRegistry() as registry,
@@ -175,7 +165,7 @@ def main():
             for name, (wall, processor) in rates.items()
         ],
     )
-    print("Every run gave the same counts as NumPy.")
+    print("Every run gave the counts of the tally.")
 
 
 if __name__ == "__main__":

@@ -1,17 +1,17 @@
-"""Placing offers, edits and nightly snapshots, on Instacart."""
+"""Placing offers, and the room taken by nightly snapshots, on Instacart."""
 
 import argparse
 import statistics
 import tempfile
 import time
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 
 import polars as pl
-import psycopg2
 
 from ops.benchmarks.categories import catalogues
 from ops.benchmarks.databases import scratch_database
+from ops.benchmarks.timing import seconds_of
 from streamer.catalogue.cycle import run_cycle
 from streamer.catalogue.offers.placing import place_all
 from streamer.catalogue.offers.service import tending_offers
@@ -29,25 +29,12 @@ _SIZE = """
     SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
     WHERE relnamespace = 'streamer_data'::regnamespace AND relkind = 'r'
 """
-_CALLS = [
-    "SELECT 1",
-    "SELECT * FROM streamer.products WHERE product_id = '{n}'",
-    "TABLE streamer.product_totals",
-    "SELECT * FROM streamer.review_queue LIMIT 100",
-    "SELECT streamer.set_category('{n}', 'moved')",
-]
-
-
-def timed(function, *arguments, **options):
-    began = time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - began
 
 
 def load(database, products):
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         products.write_csv(file.name)
-        return timed(
+        return seconds_of(
             *(load_snapshot, database, WRITERS, "shop", {Path(file.name): "night"}, FileOptions()),
             confirm=print,
             progress_bar=lambda: nullcontext(lambda share: None),
@@ -73,7 +60,7 @@ def offers(url, database, test):
     feed = Feed(database, "offers", "products")
     records = [{"id": f"o{n}", "title": title} for n, title in enumerate(test["title"])]
     feed.write(records[:_OFFERS])
-    rate = _OFFERS / timed(place_all, database)
+    rate = _OFFERS / seconds_of(place_all, database)
     found = dict(query(url, "SELECT product_id, category FROM streamer.products"))
     placed = [
         found[record["id"]] == category
@@ -99,21 +86,6 @@ def offers(url, database, test):
     print_table(["", "value"], figures.items(), "Offers")
 
 
-def calls(url, ids):
-    query(url, "VACUUM ANALYZE")
-    with closing(psycopg2.connect(url)) as connection:
-        connection.autocommit = True
-        run = connection.cursor().execute
-        seconds = [[timed(run, call.format(n=id)) for call in _CALLS] for id in ids]
-        rows = list(zip(_CALLS, map(statistics.median, zip(*seconds, strict=True)), strict=True))
-        largest = "SELECT category FROM streamer.category_priors ORDER BY products DESC LIMIT 2"
-        (first,), (second,) = query(url, largest)
-        for old, new in (first, "renamed"), (second, "renamed"):
-            call = "SELECT streamer.rename_category(%s, %s)"
-            rows.append((call % (repr(old), repr(new)), timed(run, call, (old, new))))
-    print_table(["call", "ms"], [(call, round(1e3 * s, 2)) for call, s in rows], "Calls")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds instacart.csv")
@@ -122,9 +94,6 @@ def main():
     with scratch_database() as (url, database):
         nights(url, database, products)
         offers(url, database, test.sample(fraction=1, shuffle=True, seed=0))
-        calls(
-            url, [id for (id,) in query(url, "SELECT product_id FROM streamer.products LIMIT 50")]
-        )
 
 
 if __name__ == "__main__":

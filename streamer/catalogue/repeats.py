@@ -14,16 +14,16 @@ from streamer.database.statements import Statements
 
 SQL = Statements(__file__)
 
-_CONTENT = ["id", "title", "description", "feed", "available", "expires_us", "key"]
+_CONTENT = ["title", "description", "feed", "available", "expires_us", "key"]
 _REPEATS = {"number": pl.Int64, "source_id": pl.Int32, "time_us": pl.Int64}
 
 
 def without_repeats(connection: Connection, new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
     """Record the rows of files that equal the version that holds, and number their other rows."""
     files = SQL.files(connection, ids=new["source_id"].unique().to_list()).scalars().all()
-    from_file = pl.col("source_id").is_in(files) & pl.col("id").is_not_null()
     if not files:
         return new
+    from_file = pl.col("source_id").is_in(files) & pl.col("id").is_not_null()
     holding = old.filter(pl.col("state") != "outranked", pl.col("number").is_not_null())
     time, old_time = pl.col("time_us"), pl.col("time_us_old")
     same = (
@@ -31,7 +31,7 @@ def without_repeats(connection: Connection, new: pl.DataFrame, old: pl.DataFrame
         .join(old, on=["id", "source_id"], how="anti")
         .join(holding, on="id", suffix="_old")
         .filter(
-            *(pl.col(name).eq_missing(pl.col(f"{name}_old")) for name in _CONTENT[1:]),
+            *(pl.col(name).eq_missing(pl.col(f"{name}_old")) for name in _CONTENT),
             pl.when("timed").then(time == old_time).otherwise(time >= old_time),
         )
     )

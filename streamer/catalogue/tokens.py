@@ -11,6 +11,15 @@ from streamer.database.statements import Statements
 
 SQL = Statements(__file__)
 
+# The tokens of a text take some forty times its size.
+_SLICE_BYTES = 4 << 20
+
+
+def slices(rows: pl.DataFrame, *texts: str) -> list[pl.DataFrame]:
+    """The rows in order, in parts whose columns of `texts` can be tokenised at once."""
+    size = pl.sum_horizontal(pl.col(texts).str.len_bytes()).cast(pl.Int64)
+    return rows.with_columns(slice=size.cum_sum() // _SLICE_BYTES).partition_by("slice")
+
 
 def stems(connection: Connection, texts: pl.Series, language: str) -> pl.DataFrame:
     """Every word in order: the index of its `text`, its `spelling`, and its stem as `word`."""

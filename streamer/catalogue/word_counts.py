@@ -15,8 +15,6 @@ from streamer.database.statements import Statements
 
 SQL = Statements(__file__)
 
-# The tokens of a text take some forty times its size.
-_SLICE_BYTES = 4 << 20
 _KEYS_PER_WORD = 1 << 24
 _NUMBER = (pl.col("key") // _KEYS_PER_WORD).cast(pl.UInt32).alias("number")
 _CATEGORY_ID = (pl.col("key") % _KEYS_PER_WORD).cast(pl.Int32).alias("category_id")
@@ -26,9 +24,7 @@ _FIRST_FIELD = 21
 
 def count_products(connection: Connection, products: pl.DataFrame, language: str) -> None:
     """Add each product's `sign`, 1 or -1, to its counts."""
-    size = pl.col("title").str.len_bytes() + pl.col("description").str.len_bytes()
-    slices = products.with_columns(slice=size.cast(pl.Int64).cum_sum() // _SLICE_BYTES)
-    for part in slices.partition_by("slice"):
+    for part in tokens.slices(products, "title", "description"):
         _count(connection, part, language)
 
 

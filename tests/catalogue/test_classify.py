@@ -149,6 +149,8 @@ def test_a_reader_gets_the_same_answers_in_any_session(database, sql, any_model)
         "SELECT * FROM streamer.classify('Nokia 4G')",
         "SELECT * FROM streamer.explain('Nokia 4G')",
         "SELECT * FROM streamer.candidates('Nokia 4G')",
+        "SELECT * FROM streamer.same_product('Nokia 4G')",
+        "SELECT * FROM streamer.best_category('Nokia 4G', 0)",
         "SELECT * FROM streamer.top_words('Phones')",
         "SELECT * FROM streamer.word_weights WHERE word = 'nokia'",
     ]
@@ -159,5 +161,6 @@ def test_a_reader_gets_the_same_answers_in_any_session(database, sql, any_model)
             add_reader(connection, role)
         session = f"SET ROLE {role}; SET search_path = ''; SET transaction_read_only = on;"
         assert [sql(session + call) for call in calls] == [sql(call) for call in calls]
+        assert all(map(sql, calls))
     finally:
         sql(f"DROP OWNED BY {role}; DROP ROLE {role}")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamer.catalogue import products, word_counts
+from streamer.catalogue import products, tokens
 from streamer.catalogue.products import retract_products
 from streamer.config.settings import Settings
 from streamer.features import migrate
@@ -101,7 +101,7 @@ def test_which_version_wins(database, sql, category, late, wins):
 
 def test_pages_and_slices_change_nothing(database, sql, monkeypatch):
     monkeypatch.setattr(products, "_PAGE_ROWS", 3)
-    monkeypatch.setattr(word_counts, "_SLICE_BYTES", 30)
+    monkeypatch.setattr(tokens, "_SLICE_BYTES", 30)
     first = [change(f"p{n}", f"old shoe {n}", f"A{n % 2}") for n in range(5)]
     second = [
         change(id, "new shoe", "B", source=2, partition=partition, time=1)

@@ -40,10 +40,10 @@ def _distinct(products):
 
 
 def pricerunner(folder):
-    """A group is a cluster: the offers of one product."""
+    """A group is a cluster: the offers of one product, which has a `name`."""
     with (folder / "pricerunner.csv").open(encoding="utf-8", newline="") as file:
-        rows = [(row[1], row[-1], row[3]) for row in csv.reader(file)]
-    return pl.DataFrame(rows, ["title", "category", "group"], orient="row")
+        rows = [(row[1], row[-1], row[3], row[4]) for row in csv.reader(file)]
+    return pl.DataFrame(rows, ["title", "category", "group", "name"], orient="row")
 
 
 def chinese(folder):

@@ -2,16 +2,13 @@
 
 import argparse
 import statistics
-import time
-from contextlib import closing
 from pathlib import Path
-
-import psycopg2
 
 from ops.benchmarks.categories import catalogues
 from ops.benchmarks.categories.catalogues import BATCH_PRODUCTS
 from ops.benchmarks.categories.generated import generated
 from ops.benchmarks.databases import scratch_database
+from ops.benchmarks.timing import print_calls, seconds_of
 from streamer.catalogue.cycle import run_cycle
 from streamer.cli.output import print_table
 from streamer.config.settings import Settings
@@ -19,11 +16,6 @@ from tests.support.postgres import query
 
 _REPEATS = 3
 _TITLES = 1_000
-_QUERIES = {
-    "SELECT 1": "SELECT 1 -- %s",
-    "classify": "SELECT * FROM streamer.classify(%s)",
-    "best_category": "SELECT * FROM streamer.best_category(%s)",
-}
 
 
 def time_training(products):
@@ -38,26 +30,8 @@ def time_training(products):
 
 
 def time_queries(url, database, titles, label):
-    began = time.perf_counter()
-    run_cycle(database, Settings())
-    label += f" (the worker's cycle took {time.perf_counter() - began:.1f} s)"
-    query(url, "VACUUM ANALYZE")
-    seconds = {name: [] for name in _QUERIES}
-    with closing(psycopg2.connect(url)) as connection:
-        connection.autocommit = True
-        cursor = connection.cursor()
-        # They take turns, so that a busy machine slows all alike.
-        for title in titles[:_TITLES]:
-            for name, statement in _QUERIES.items():
-                began = time.perf_counter()
-                cursor.execute(statement, (title,))
-                cursor.fetchall()
-                seconds[name].append(time.perf_counter() - began)
-    medians = {name: statistics.median(times) for name, times in seconds.items()}
-    rows = [
-        (name, round(s * 1e3, 3), round(s / medians["SELECT 1"], 1)) for name, s in medians.items()
-    ]
-    print_table(["query", "median ms", "times SELECT 1"], rows, label)
+    label += f" (the worker's cycle took {seconds_of(run_cycle, database, Settings()):.1f} s)"
+    print_calls(url, ["classify", "best_category"], titles[:_TITLES], label)
 
 
 def time_large_catalogue(products, categories):

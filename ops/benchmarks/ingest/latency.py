@@ -5,15 +5,14 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from itertools import islice
 from statistics import median
 from typing import Any
 
 import numpy as np
 import polars as pl
-import psycopg2
 
+from ops.benchmarks.databases import open_cursor
 from ops.benchmarks.ingest.reports import figure, names_among, new_parser, save, say, table
 from ops.benchmarks.ingest.servers import Servers, open_servers, send
 from ops.benchmarks.ingest.systems import SYSTEMS, TABLES, launch, new_job
@@ -63,8 +62,7 @@ def _watch(
 ) -> list[float]:
     """Each probe's delay in seconds, in the order of sending."""
     delays: list[tuple[float, float]] = []
-    with closing(psycopg2.connect(url)) as connection, connection.cursor() as cursor:
-        connection.autocommit = True
+    with open_cursor(url) as cursor:
         cursor.execute("SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan")
         cursor.execute(f"PREPARE seen AS SELECT user_id FROM {users_table} WHERE user_id = ANY($1)")
         while len(delays) < probes:

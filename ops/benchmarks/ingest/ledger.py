@@ -1,6 +1,5 @@
 """The ledger's size on disk, how soon the worker reads it, and what forget_user holds up."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -13,6 +12,7 @@ from ops.benchmarks.ingest.reports import figure, new_parser, save, say, table
 from ops.benchmarks.ingest.servers import STREAMER, Servers, open_servers
 from ops.benchmarks.ingest.systems import launch, new_job
 from ops.benchmarks.ingest.workloads import as_json, workload
+from ops.benchmarks.timing import seconds_of
 from streamer.clicks.examples import read_examples
 from streamer.clicks.ledger.packing import tidy_ledger
 from streamer.database.connections import Database
@@ -35,7 +35,7 @@ def backlog(servers: Servers, events: pl.DataFrame, timeout: float) -> dict[str,
         with Database(job.database_url) as database:
             tidy_ledger(database)
             figures["the same after a cycle"] = _bytes_each(job.database_url, events)
-            reads = [_seconds(read_examples, database, timedelta(0)) for _ in range(3)]
+            reads = [seconds_of(read_examples, database, timedelta(0)) for _ in range(3)]
         return figures | {"the worker's read, s": median(reads)}
 
 
@@ -58,10 +58,10 @@ def forgetting(servers: Servers, size: int) -> dict[str, float]:
         for user in log["user"].tail(5).reverse():
             with ThreadPoolExecutor() as pool:
                 statement = "SELECT streamer.forget_user(%s)"
-                call = pool.submit(_seconds, query, job.database_url, statement, user)
-                commits = [_seconds(feed.write, [click()])]
+                call = pool.submit(seconds_of, query, job.database_url, statement, user)
+                commits = [seconds_of(feed.write, [click()])]
                 while not call.done():
-                    commits.append(_seconds(feed.write, [click()]))
+                    commits.append(seconds_of(feed.write, [click()]))
             calls.append(call.result())
             waits.append(max(commits))
     return {"forget_user, s": median(calls), "the longest commit meanwhile, s": median(waits)}
@@ -69,12 +69,6 @@ def forgetting(servers: Servers, size: int) -> dict[str, float]:
 
 def _bytes_each(url: str, events: pl.DataFrame) -> float:
     return query(url, _SIZE)[0][0] / len(events)
-
-
-def _seconds(function, *arguments) -> float:
-    began = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - began
 
 
 def main() -> None:

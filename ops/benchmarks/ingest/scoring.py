@@ -4,17 +4,17 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from itertools import cycle
 from typing import Any
 
 import numpy as np
-import psycopg2
 
+from ops.benchmarks.databases import open_cursor
 from ops.benchmarks.ingest.reports import figure, new_parser, save, table
 from ops.benchmarks.ingest.servers import open_servers
 from ops.benchmarks.ingest.systems import SYSTEMS, launch, new_job
 from ops.benchmarks.ingest.workloads import FailedRunError, workload
+from ops.benchmarks.timing import seconds_of
 
 _QUERIES = {"select 1": "SELECT 1", "score": "SELECT streamer.score(%(user)s, %(item)s)"}
 _PAUSE_SECONDS = 0.005
@@ -29,9 +29,7 @@ def _ask(
         pair = next(pairs)
         for name, statement in _QUERIES.items():
             time.sleep(_PAUSE_SECONDS)
-            began = time.perf_counter()
-            cursor.execute(statement, pair)
-            times_ms[name].append(1000 * (time.perf_counter() - began))
+            times_ms[name].append(1000 * seconds_of(cursor.execute, statement, pair))
     return [
         {"phase": phase, "query": name, "calls": len(times)}
         | {f"p{rank}_ms": np.percentile(times, rank) for rank in (50, 99)}
@@ -48,11 +46,9 @@ def main() -> None:
     with (
         open_servers() as servers,
         new_job(servers, "streamer", servers.filled_topic(events)) as job,
-        closing(psycopg2.connect(job.database_url)) as connection,
+        open_cursor(job.database_url) as cursor,
         launch(SYSTEMS[flags.system].command(job), job) as program,
     ):
-        connection.autocommit = True
-        cursor = connection.cursor()
 
         def counted() -> int:
             cursor.execute("SELECT events FROM streamer.totals")

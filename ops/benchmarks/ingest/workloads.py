@@ -2,12 +2,11 @@
 
 import io
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
 
 import polars as pl
-import psycopg2
 
+from ops.benchmarks.databases import open_cursor
 from streamer.demo.ads import PAPER_EVENTS, ad_log
 
 WORKLOADS = ("ads", "movielens", "ads-10x")
@@ -80,7 +79,7 @@ def _sums(database_url: str, table: str, key: str) -> pl.DataFrame:
     sums = "sum(events) AS events, sum(positives) AS positives"
     select = f"SELECT {key}_id AS id, {sums} FROM {table} GROUP BY 1"
     rows = io.BytesIO()
-    with closing(psycopg2.connect(database_url)) as connection, connection.cursor() as cursor:
+    with open_cursor(database_url) as cursor:
         cursor.copy_expert(f"COPY ({select}) TO STDOUT CSV HEADER", rows)
     schema = {"id": pl.String, "events": pl.Int64, "positives": pl.Int64}
     return pl.read_csv(rows.getvalue(), schema=schema).sort("id")

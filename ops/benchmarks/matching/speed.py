@@ -2,43 +2,19 @@
 
 import argparse
 import random
-import time
 from unittest.mock import patch
 
-import numpy as np
 import polars as pl
 
 from ops.benchmarks.categories import catalogues
 from ops.benchmarks.categories.generated import generated
 from ops.benchmarks.databases import scratch_database
 from ops.benchmarks.matching.generated import reworded
-from streamer.cli.output import print_table
-from tests.support.postgres import query
+from ops.benchmarks.timing import print_calls
 
 _CATEGORIES = 200
 _BATCH = 20_000
 _ROUNDS = 3
-
-
-def searches(database, products):
-    """Each call's milliseconds, taken in turns so that a busy machine slows all alike."""
-    draw = random.Random(0)
-    rows = draw.sample(range(products.height), 300)
-    titles = [reworded(products["title"][row], draw) for row in rows]
-    calls = {
-        "SELECT %s": titles,
-        "SELECT * FROM streamer.same_product(%s)": titles,
-        "SELECT * FROM streamer.candidates(%s)": titles,
-        "SELECT * FROM streamer_data.similar_titles(%s, 50)": list(map(str, rows)),
-    }
-    times = {call: [] for call in calls}
-    with database.transaction() as connection:
-        for turn in range(len(rows)):
-            for call, arguments in calls.items():
-                began = time.perf_counter()
-                connection.exec_driver_sql(call, (arguments[turn],)).all()
-                times[call].append(1000 * (time.perf_counter() - began))
-    return [(call, *np.quantile(ms, [0.5, 0.95]).round(2)) for call, ms in times.items()]
 
 
 def _no_keys(connection, titles, language):
@@ -64,8 +40,9 @@ def main():
     products = generated(parser.parse_args().products, _CATEGORIES, seed=0)
     with scratch_database() as (url, database):
         catalogues.train(database, products)
-        query(url, "VACUUM ANALYZE")
-        print_table(["call", "median ms", "p95 ms"], searches(database, products), "Searches")
+        draw = random.Random(0)
+        titles = [reworded(title, draw) for title in products["title"].sample(300, seed=0)]
+        print_calls(url, ["same_product", "candidates"], titles, "Searches")
         print(f"The index takes {index_share(database, products.height):.0%} of storing a batch.")
 
 

@@ -1,6 +1,5 @@
 """Catalogues that lack half of the products, and titles to look for in them."""
 
-import csv
 import random
 import re
 from collections import Counter, defaultdict
@@ -40,10 +39,9 @@ def _halved(products, seed):
 def _clusters(folder, wanted):
     """The name of each PriceRunner cluster in the wanted categories, with its offers."""
     clusters = defaultdict(list)
-    with (folder / "pricerunner.csv").open(encoding="utf-8", newline="") as file:
-        for _, title, _, cluster, name, _, category in csv.reader(file):
-            if wanted(category):
-                clusters[cluster, name].append(title)
+    for title, category, cluster, name in catalogues.pricerunner(folder).rows():
+        if wanted(category):
+            clusters[cluster, name].append(title)
     return [(name, offers) for (_, name), offers in clusters.items()]
 
 

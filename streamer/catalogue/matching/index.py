@@ -12,8 +12,6 @@ from streamer.database.statements import Statements
 
 SQL = Statements(__file__)
 
-# The tokens of a text take some forty times its size.
-_SLICE_BYTES = 4 << 20
 # As in the SQL functions spell_plus and title_keys.
 _MODEL_PLUS = "([a-zA-Z][0-9]{1,2}) ?[+＋⁺] *([0-9]|$)"
 _PLUS = "([0-9a-zA-Z])[+＋⁺]([^+＋0-9a-zA-Z]|$)"
@@ -26,9 +24,7 @@ def index_titles(connection: Connection, titles: pl.DataFrame, language: str) ->
     Those are an array literal, or null for a title with no word. The caller holds the lock of the
     products' writer.
     """
-    size = pl.col("title").str.len_bytes().cast(pl.Int64)
-    slices = titles.with_columns(slice=size.cum_sum() // _SLICE_BYTES).partition_by("slice")
-    keys = [_index(connection, part, language) for part in slices]
+    keys = [_index(connection, part, language) for part in tokens.slices(titles, "title")]
     return pl.concat(keys) if keys else pl.Series(dtype=pl.String)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamer.arrays import Floats, Integers
-from streamer.catalogue.model.naive_bayes import LEAST_PROBABILITY
 from streamer.gate import Figure
 
+# Caps the loss of one misfiled product.
+_LEAST_PROBABILITY = 1e-6
 # On an easy catalogue the textbook model is certain and right, and a little doubt does no harm.
 _LOSS_SLACK = 0.1
 # One or two words often fit several categories about equally, so which comes first matters less.
@@ -18,7 +19,7 @@ def outcomes(probabilities: Floats, labels: Integers) -> Floats:
     """For each title: whether its first category is right, and its log loss."""
     own = probabilities[np.arange(len(labels)), labels]
     return np.column_stack(
-        [probabilities.argmax(axis=1) == labels, -np.log(own + LEAST_PROBABILITY)]
+        [probabilities.argmax(axis=1) == labels, -np.log(own + _LEAST_PROBABILITY)]
     )
 
 

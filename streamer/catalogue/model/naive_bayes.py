@@ -12,9 +12,6 @@ from scipy.special import softmax
 
 from streamer.arrays import Flags, Floats, Integers
 
-# Caps the loss of one misfiled product.
-LEAST_PROBABILITY = 1e-6
-
 
 @dataclass(frozen=True)
 class HeldOutTitles:

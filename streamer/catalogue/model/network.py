@@ -27,7 +27,7 @@ _DROPOUT = 0.3
 _STRANGERS = 8
 _LEAST_TITLES = 2
 # Vectors are stored as whole numbers of this unit, and a cue's are below 5,000.
-UNIT = 1 / 1024
+_UNIT = 1 / 1024
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Network:
     def scores(self, titles: csr_array, finalists: Codes, votes: Floats) -> Floats:
         """A category that is not learned gets a share of the best score, by its votes."""
         known = titles[:, self.cues]
-        scale = UNIT**2 / np.sqrt(np.maximum(known.sum(axis=1), 1))
+        scale = _UNIT**2 / np.sqrt(np.maximum(known.sum(axis=1), 1))
         hidden = np.maximum(known @ self.cue_vectors, 0) * scale[:, None]
         scores = np.column_stack(
             [(hidden * self.category_vectors[column]).sum(axis=1) for column in finalists.T]
@@ -89,7 +89,7 @@ def fit_network(titles: csr_array, labels: Integers, finalists: Codes, paths: Co
 
 
 def _whole(vectors: Matrix) -> Codes:
-    return np.asarray(np.rint(vectors / UNIT), np.int32)
+    return np.asarray(np.rint(vectors / _UNIT), np.int32)
 
 
 @kernel

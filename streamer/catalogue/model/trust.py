@@ -52,20 +52,17 @@ def fit_trust(finalists: Finalists, shares: Floats, paths: Codes) -> Trust:
     is_right = first.category == finalists.labels
     clear = first.coverage[has_token & is_right & (share > 0.9)]
     least = min(float(np.quantile(clear, _UNUSUAL)), _MOST_COVERAGE) if len(clear) else 0.5
-    found = first.features(share, 0), share, is_right
-    weights = _fit(found[0][has_token], found[1][has_token], found[2][has_token], 1 / len(paths))
+    features = first.features(share, 0)
+    weights = _fit(features[has_token], share[has_token], is_right[has_token], 1 / len(paths))
 
     levels = [(np.zeros((0, len(_START))), np.zeros(0), np.zeros(0, bool))]
     for level in range(paths.shape[1] - 1):
         path = paths[first.category, level]
         is_parent = has_token & (paths[first.category, level + 1] >= 0)
         share = (shares * (paths[finalists.categories, level] == path[:, None])).sum(axis=1)
-        found = (
-            first.features(share, 1 / (level + 1)),
-            share,
-            paths[finalists.labels, level] == path,
-        )
-        levels.append((found[0][is_parent], found[1][is_parent], found[2][is_parent]))
+        features = first.features(share, 1 / (level + 1))
+        is_right = paths[finalists.labels, level] == path
+        levels.append((features[is_parent], share[is_parent], is_right[is_parent]))
     features, share, is_right = map(np.concatenate, zip(*levels, strict=True))
     return Trust(weights, _fit(features, share, is_right), least)
 

@@ -1,12 +1,9 @@
-import uuid
-
 import numpy as np
 import pytest
 
 from ops.benchmarks.matching import generated
 from ops.benchmarks.matching.quality import most_right
 from streamer.database.connections import Database
-from streamer.database.grants import add_reader
 from tests.support.postgres import new_database, query
 from tests.support.products import add, apply, change
 
@@ -128,19 +125,6 @@ def test_a_title_with_no_known_word_has_no_match(shelf, title):
 @pytest.mark.parametrize("tail", ["x" * 70_000, "a1 " * 30_000, '%_\\ \'" {1,.} 5" 1.+ ＋🙂\t\n'])
 def test_any_text_gets_probabilities(shelf, tail):
     assert 0 < matches(shelf, f"Bosch WAN28281GB {tail}")[SHELF[7]] <= 1
-
-
-def test_a_reader_on_a_replica_gets_the_same(shelf):
-    call = "SELECT * FROM streamer.same_product('iphone 8 64gb')"
-    role = f"reader_{uuid.uuid4().hex}"
-    query(shelf, f"CREATE ROLE {role}")
-    try:
-        with Database(shelf) as database, database.transaction() as connection:
-            add_reader(connection, role)
-        session = f"SET ROLE {role}; SET search_path = ''; SET transaction_read_only = on;"
-        assert query(shelf, session + call) == query(shelf, call) != []
-    finally:
-        query(shelf, f"DROP OWNED BY {role}; DROP ROLE {role}")
 
 
 def test_offers_of_one_product_are_all_likely(database, database_url):

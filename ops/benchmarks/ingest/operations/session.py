@@ -1,20 +1,19 @@
 """Times commands and queries on one database, and checks that each did its job."""
 
-import time
 from collections.abc import Iterable
-from contextlib import closing
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import polars as pl
-import psycopg2
 
+from ops.benchmarks.databases import open_cursor
 from ops.benchmarks.ingest.processes import postgres_cpu_seconds
 from ops.benchmarks.ingest.reports import say
 from ops.benchmarks.ingest.servers import STREAMER, Servers
 from ops.benchmarks.ingest.systems import Job, launch
 from ops.benchmarks.ingest.workloads import FailedRunError
+from ops.benchmarks.timing import seconds_of
 from tests.support.postgres import query
 
 Timing = dict[str, Any]
@@ -53,15 +52,12 @@ class Session:
     def call(self, what: str, statement: str, arguments: Iterable[object] = [None] * 5) -> None:
         """Keep the median of one call for each argument. Some call must give a row."""
         seconds, rows = [], 0
-        with closing(psycopg2.connect(self.job.database_url)) as connection:
-            connection.autocommit = True
-            cursor = connection.cursor()
+        with open_cursor(self.job.database_url) as cursor:
             cursor.execute("SET statement_timeout = %s", [round(1000 * self.timeout_seconds)])
             cursor.execute("SET search_path = streamer")
             for argument in arguments:
-                began = time.perf_counter()
-                cursor.execute(statement, None if argument is None else [argument])
-                seconds.append(time.perf_counter() - began)
+                parameters = None if argument is None else [argument]
+                seconds.append(seconds_of(cursor.execute, statement, parameters))
                 rows += cursor.rowcount
         if not rows:
             raise FailedRunError(f"{statement} gave no rows")
