@@ -27,11 +27,11 @@ def _start(session: Session) -> None:
 # Each group's steps, and the rows of its small and its large input.
 _GROUPS = {
     "start": (_start, {"small": 0}),
-    "send": (events.topic, {"small": 10_000, "large": 1_000_000}),
-    "history": (events.history, {"small": 10_000, "large": 1_000_000}),
+    "send": (events.topic, {"small": 10_000, "large": 500_000}),
+    "history": (events.history, {"small": 10_000, "large": 500_000}),
     "formats": (events.formats, {"small": 5_000, "large": 100_000}),
     "retry": (events.rejects, {"small": 1_000, "large": 100_000}),
-    "products": (products.products, {"small": 1_000, "large": 100_000}),
+    "products": (products.products, {"small": 1_000, "large": 50_000}),
 }
 
 

@@ -16,16 +16,18 @@ _EVENTS = "events FROM streamer.totals"
 def skewed_log(events: int, seed: int = 0) -> pl.DataFrame:
     """The last week, with an item for every five events, and a user for every ten.
 
-    An item's events are in inverse proportion to its rank. The user `robot` has one in fifty.
+    An item's events are in inverse proportion to its rank. One event in fifty is a click of the
+    user `robot` on one item.
     """
     chance = np.random.default_rng(seed)
     now_ms = time.time_ns() // 1_000_000
     user = pl.format("u{}", pl.Series(chance.random(events) ** 2 * events / 10).cast(pl.Int64))
+    rank = pl.Series((events / 5) ** chance.random(events)).cast(pl.Int64)
     is_robot = pl.Series(chance.random(events) < 0.02)
     return pl.select(
         user=pl.when(is_robot).then(pl.lit("robot")).otherwise(user),
-        item=pl.format("p{}", pl.Series((events / 5) ** chance.random(events)).cast(pl.Int64)),
-        clicked=pl.Series(chance.random(events) < 0.1),
+        item=pl.format("p{}", pl.when(is_robot).then(50).otherwise(rank)),
+        clicked=is_robot | pl.Series(chance.random(events) < 0.1),
         time=pl.Series(np.sort(chance.integers(now_ms - _WEEK_MS, now_ms, events))),
         slot=pl.Series(chance.integers(1, 11, events)),
         page=pl.Series(chance.zipf(1.3, events)),
@@ -55,9 +57,9 @@ def history(session: Session) -> None:
         rates = f"SELECT * FROM item_rates('{period}') ORDER BY events DESC LIMIT 10"
         session.call(f"`item_rates`, {period}", rates)
     for period in ("1 hour", "1 day"):
-        session.call(f"`trending`, {period}", f"SELECT count(*) FROM trending('{period}')")
+        session.call(f"`trending`, {period}", f"SELECT * FROM trending('{period}')")
     session.call("`context_rates`", "TABLE context_rates")
-    session.call("`heavy_users`", "SELECT count(*) FROM heavy_users")
+    session.call("`heavy_users`", "TABLE heavy_users")
 
     extra = session.file("extra.csv", skewed_log(1000, seed=1))
     session.run(STREAMER, "load", "interactions", extra)
