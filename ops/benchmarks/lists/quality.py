@@ -6,6 +6,7 @@ usage: python -m ops.benchmarks.lists.quality DATA_FOLDER [DATA_SET...]
 
 import sys
 import tempfile
+import uuid
 from collections import defaultdict
 from pathlib import Path
 
@@ -24,25 +25,35 @@ CALLS = {
 }
 
 
-def run(name, folder):
-    train, test = split(read(name, folder))
+def load(url, name, log):
     options = ["--constant-type", "click"]
     if name in RATINGS:
         options = ["--positive-rating", str(RATINGS[name])]
-    with scratch_database() as (url, _), tempfile.TemporaryDirectory() as scratch:
-        train.drop("liked").write_csv(path := Path(scratch, "train.csv"))
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, f"{uuid.uuid4().hex}.csv")
+        log.drop("liked").write_csv(path)
         streamer(url, "load", "interactions", str(path), *options)
+
+
+def figures(url, train, test, label="served"):
+    lists = defaultdict(list)
+    for user, item in query(url, LISTS.format(CALLS[label]), test["user"].unique().to_list()):
+        lists[user].append(int(item))
+    return as_text(measure(lists, train, test))
+
+
+def run(name, folder):
+    train, test = split(read(name, folder))
+    with scratch_database() as (url, _):
+        load(url, name, train)
         seconds, cpu_seconds, megabytes = streamer(url, "work", "--once")
         print(
             f"{name}: a cycle took {seconds:.1f} s, {cpu_seconds:.1f} s of CPU, {megabytes:.0f} MB"
         )
         print(" ", query(url, "SELECT list_reason FROM streamer.serving_model")[0][0])
-        for label, call in CALLS.items():
+        for label in CALLS:
             if label != ("popular" if name in SEQUENCES else "as a session"):
-                lists = defaultdict(list)
-                for user, item in query(url, LISTS.format(call), test["user"].unique().to_list()):
-                    lists[user].append(int(item))
-                print(f"  {label}: {as_text(measure(lists, train, test))}", flush=True)
+                print(f"  {label}: {figures(url, train, test, label)}", flush=True)
 
 
 if __name__ == "__main__":

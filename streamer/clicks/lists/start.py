@@ -24,10 +24,11 @@ from streamer.database.statements import Statements
 
 SQL = Statements(__file__)
 
-# The test is the latest tenth of the likes, so by then it is a new one.
-_MOST_NEW_SHARE = 0.1
+# Idle users' lists lose about 0.0005 of NDCG for each 1% of likes that they have not seen.
+_MOST_NEW_SHARE = 1 / 30
 _MOST_AGE = timedelta(days=1)
-_MOST_LOST_NDCG = 0.002
+# The estimate takes chance changes of popularity for real ones, so it is several times too high.
+_MOST_LOST_NDCG = 0.01
 
 
 class Choices(NamedTuple):
@@ -81,7 +82,7 @@ class Start:
         if span.forgotten_until != self.forgotten_until:
             return "a user was forgotten"
         if self.new_likes + self.added_likes(snapshot) > _MOST_NEW_SHARE * snapshot.likes:
-            return "a tenth of the likes are new"
+            return "a thirtieth of the likes are new"
         if span.read_at > self.began_at + _MOST_AGE:
             return "a day has passed"
         return None if self.item_ids and snapshot.likes else "there were no likes"

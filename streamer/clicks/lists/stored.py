@@ -23,9 +23,12 @@ _ITEM_USERS = {"item_id": pl.String, "had": pl.Int64, "fit_id": pl.Int64}
 _USER_MARKS = {"user_id": pl.String, "had": pl.Int64, "item": pl.String, "time_us": pl.Int64}
 # An item's list stays until its users have changed by this share.
 _LEAST_ITEM_CHANGE = 0.05
-# For each 1% of new likes, so many percent of the lists may be written, and always a few.
-_LISTS_PER_LIKE = 5
+# For each 1% of new likes, a fit that goes on writes so many percent of what one from nothing did,
+# and always a few lists. Users' lists lose most by age.
+_ITEM_BUDGET, _USER_BUDGET = 1.5, 5
 _FEW_LISTS = 30
+# An item's list and vector take the space of so many users' lists.
+_ITEM_SIZE = 3
 
 
 @dataclass(frozen=True)
@@ -51,16 +54,13 @@ class Writer:
             items = items.join(had, "item_id", "left", maintain_order="left")
             change = (pl.col("users") - pl.col("had")).abs()
             rank = (change / pl.col("users").sqrt()).rank("ordinal", descending=True)
+            most = _FEW_LISTS + _ITEM_BUDGET * self.new_share * len(items)
             items = items.filter(
                 change.is_null()
-                | (change >= _LEAST_ITEM_CHANGE * pl.col("users"))
-                & (rank <= self._most(len(items)))
+                | (change >= _LEAST_ITEM_CHANGE * pl.col("users")) & (rank <= most)
                 | (change > 0) & pl.col("item_id").is_in(hottest)
             )
         return items["code"].to_numpy().astype(np.int64)
-
-    def _most(self, lists: int) -> int:
-        return _FEW_LISTS + int(_LISTS_PER_LIKE * (self.new_share or 0) * lists)
 
     def due_users(self, block: Block) -> pl.DataFrame:
         """Those who have new likes, and first those for whom these are the largest share."""
@@ -75,7 +75,9 @@ class Writer:
         )
         change = pl.max_horizontal(pl.col("items") - pl.col("had").fill_null(0), has_moved)
         due = users.join(had, "user_id", "left").filter(change > 0)
-        due = due.top_k(self._most(len(users)), by=[change / pl.col("items"), "user"])
+        written = len(users) + _ITEM_SIZE * self.finder.vector_items * len(block.shards) / SHARDS
+        most = _FEW_LISTS + int(_USER_BUDGET * self.new_share * written)
+        due = due.top_k(most, by=[change / pl.col("items"), "user"])
         return due.select(users.columns).sort("user_id")
 
     @property

@@ -58,8 +58,9 @@ class Finder:
         self._prior = 0.1 * self._popularity[:, 2:4].mean(axis=1)
         self._popular = np.argsort(-recent, kind="stable").astype(np.int32)
         self._popular = self._popular[fit.item_users[self._popular] > 0]
+        self.vector_items = len(fit.vectors.items)
         self._vector_row = np.full(len(recent), -1, np.int32)
-        self._vector_row[fit.vectors.items] = np.arange(len(fit.vectors.items))
+        self._vector_row[fit.vectors.items] = np.arange(self.vector_items)
         targets = fit.vectors.fine * fit.vectors.target[:, None]
         self._target_products = targets.T @ targets
 

@@ -49,11 +49,13 @@ def measure_lists(lists: Lists, test: Histories) -> tuple[Floats, Floats]:
 def measure(blocks: Blocks, models: Models, most_users: int) -> dict[str, Measures]:
     """Each of about so many users gets one list, from what they had before the test."""
     share = most_users / max(blocks.add(_tested_users), 1)
-    is_trained = models.item_users > 0
-    return {
-        model: Measures(*np.hstack(figures), (listed & is_trained).sum() / max(is_trained.sum(), 1))
-        for model, (figures, listed) in blocks.add(_measure, models, share).items()
-    }
+    is_trained, measures = models.item_users > 0, {}
+    for model, (figures, listed) in blocks.add(_measure, models, share).items():
+        recall, ndcg = np.hstack(figures)
+        measures[model] = Measures(
+            recall, ndcg, (listed & is_trained).sum() / (is_trained.sum() or 1)
+        )
+    return measures
 
 
 def kept_gain(item: Codes, scores: Floats) -> float:

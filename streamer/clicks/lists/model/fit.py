@@ -24,6 +24,7 @@ HALF_LIVES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
 _LASTING_SHARE = 0.02
 # A half-life that leaves no item the weight of so many likes would put the last user's items first.
 _LEAST_TOP_WEIGHT = 5
+_FADING_BY_STEPS: Floats = np.power(0.6, np.arange(100), dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _not_at_all(rows: Histories) -> Floats:
 
 
 def _by_steps_back(rows: Histories) -> Floats:
-    return (0.6 ** np.arange(101))[np.minimum(rows.steps_back, 100)]
+    return _FADING_BY_STEPS.take(rows.steps_back, mode="clip")
 
 
 def _by_age(half_life: float, ages: Floats | None, rows: Histories) -> Floats:

@@ -58,7 +58,7 @@ class Histories:
         """How much each row says about its user's taste."""
         return np.where(self.weight < 0, _LOW_RATING_STRENGTH, np.sqrt(np.abs(self.weight)))
 
-    def matrix(self, values: Matrix | Floats) -> csr_array:
+    def matrix(self, values: Matrix | Floats | Codes) -> csr_array:
         """Users by items."""
         return csr_array((values, self.item, self.starts), (self.users, self.items))
 

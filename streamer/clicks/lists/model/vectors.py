@@ -42,11 +42,11 @@ def fit_vectors(blocks: Blocks, item_users: Floats, start: Basis | None) -> tupl
     """By subspace iteration. From an earlier fit's basis, it takes only the last round."""
     items = np.argsort(-item_users, kind="stable")[:_MOST_ITEMS].astype(np.int32)
     items = items[item_users[items] > 0]
-    shared, own = blocks.add(_keep_liked, items)
+    shared, diagonal = blocks.add(_keep_liked, items)
     # Popular items are damped, or they would take up all the dimensions.
     damping = ((shared + 1) ** -0.25).astype(np.float32)
     # That an item shares its users with itself says nothing, so the diagonal is made constant.
-    own = (own * damping**2).astype(np.float32)[:, None]
+    own = (diagonal * damping**2).astype(np.float32)[:, None]
     shift = np.float32(np.quantile(own, 0.9) if len(items) else 0)
 
     def times(basis: Matrix) -> Matrix:
@@ -91,7 +91,7 @@ def _keep_liked(block: Block, items: Codes) -> tuple[Floats, Floats]:
     liked = known.matrix(values)[:, items]
     block.kept = liked = liked[np.diff(liked.indptr) > 1]
     shared = liked.T @ liked.sum(axis=1).astype(np.float64)
-    return shared, np.bincount(liked.indices, liked.data**2, len(items))
+    return shared, np.bincount(liked.indices, liked.data**2, len(items)).astype(np.float64)
 
 
 def _times_shared_users(block: Block, basis: Matrix) -> Matrix:

@@ -8,6 +8,8 @@ DECLARE
     score_row integer := array_position(streamer_data.list_models(), model) - 1;
     list streamer_data.ranking := ROW('{}', '{}');
     own streamer_data.ranking;
+    -- A long history gives way less to a new like, but as much as any to a session.
+    own_weight double precision;
     last_time_us bigint;
     last_item_id text;
     seeds text[];
@@ -19,8 +21,9 @@ BEGIN
     END IF;
     -- A stored list holds nothing that its user has had, and is of no use once their likes are gone.
     IF has_user_lists AND NOT repeats AND f.barred <> '{}' THEN
-        SELECT u.item_ids, u.scores, u.last_time_us, u.last_item_id
-        INTO own.item_ids, own.scores, last_time_us, last_item_id
+        SELECT u.item_ids, u.scores, u.last_time_us, u.last_item_id,
+               CASE WHEN recent <> '{}' THEN 1 ELSE least(sqrt(coalesce(u.items, 20) / 20.0::real), 3) END
+        INTO own.item_ids, own.scores, last_time_us, last_item_id, own_weight
         FROM streamer_data.user_list(fits, $1) u;
     END IF;
     SELECT * INTO seeds, weights, unfitted
@@ -38,7 +41,7 @@ BEGIN
         IF unfitted > 0 THEN
             own := streamer_data.following(
                 fits, score_row, seeds[:unfitted], weights[:unfitted], false,
-                own, 3.0 / (1 + unfitted)
+                own, 3 * own_weight / (1 + unfitted)
             );
         END IF;
         list := streamer_data.filled(list, own, k, f);
