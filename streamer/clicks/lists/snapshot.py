@@ -50,7 +50,7 @@ class Snapshot:
     changes: list[int]
     moment: Moment
     blocks: Blocks
-    # Each item with events in the span. Its row is its code.
+    # Each item with events in the span, by id. Its row is its code.
     items: pl.DataFrame
     likes: int
     # Those after the moment that was asked about.
@@ -91,9 +91,9 @@ def read_snapshot(
 
 
 def _load(part: Part, span: Span, item_ids: pl.Series, since: Moment) -> list[Block]:
-    item_type, blocks, shards = pl.Enum(item_ids), [], []
+    blocks, shards = [], []
     for number, segments in zip(part.shards, span.read(part), strict=True):
-        shards.append(_decode(segments, item_type, since))
+        shards.append(_decode(segments, item_ids, since))
         if number == part.shards[-1] or sum(len(each.likes) for each in shards) > _BLOCK_ROWS:
             blocks.append(
                 _block(range(number + 1 - len(shards), number + 1), shards, len(item_ids))
@@ -102,7 +102,7 @@ def _load(part: Part, span: Span, item_ids: pl.Series, since: Moment) -> list[Bl
     return blocks
 
 
-def _decode(segments: list[Segment], item_type: pl.Enum, since: Moment) -> _Shard:
+def _decode(segments: list[Segment], item_ids: pl.Series, since: Moment) -> _Shard:
     rows = unpack(segments)
     liked = np.flatnonzero(rows.traits.select(IS_LIKE).to_series().to_numpy()[rows.trait])
     trait, time_us, line = rows.trait[liked], rows.time_us[liked], rows.user[liked]
@@ -118,27 +118,29 @@ def _decode(segments: list[Segment], item_type: pl.Enum, since: Moment) -> _Shar
         {
             "key": rows.user_ids[line].hash(0),
             "line": line,
-            "item_id": rows.item_ids[rows.item[liked]].cast(item_type, strict=False),
+            "item": item_ids.search_sorted(rows.item_ids[rows.item[liked]]).cast(pl.Int32),
             "weight": rows.traits["weight"][trait],
             "time_us": time_us,
             "time": np.where(is_timed, time_us, NO_TIME),
         }
     )
-    likes = likes.drop_nulls().sort("key", "time_us", maintain_order=True)
-    item = pl.col("item_id").to_physical().cast(pl.Int32)
+    likes = likes.sort("key", "time_us", maintain_order=True)
     users = likes.group_by("key", maintain_order=True).agg(
         pl.last("line"),
         likes=pl.len(),
         # For a user with one liked item, that item's own list says it all.
-        is_listed=(item.min() < item.max()) | (pl.max("weight") <= 0),
-        last_item_id=pl.last("item_id"),
+        is_listed=(pl.min("item") < pl.max("item")) | (pl.max("weight") <= 0),
+        last_item=pl.last("item"),
         last_time_us=pl.last("time_us"),
     )
     listed = users.filter("is_listed").top_k(_LISTED_USERS_PER_SHARD, by=["last_time_us", "key"])
     listed = listed.select(
-        "key", "last_item_id", "last_time_us", user_id=rows.user_ids[listed["line"]]
+        "key",
+        "last_time_us",
+        last_item_id=item_ids[listed["last_item"]],
+        user_id=rows.user_ids[listed["line"]],
     )
-    return _Shard(likes.select(item, "weight", "time"), users["key", "likes"], listed, traits)
+    return _Shard(likes["item", "weight", "time"], users["key", "likes"], listed, traits)
 
 
 def _block(numbers: range, shards: list[_Shard], items: int) -> Block:
@@ -146,7 +148,7 @@ def _block(numbers: range, shards: list[_Shard], items: int) -> Block:
     user = np.repeat(np.arange(len(users), dtype=np.int32), users["likes"].to_numpy())
     rows = Histories(len(users), items, user, *(each.to_numpy(writable=True) for each in likes))
     listed = listed.join(users.select("key").with_row_index("user"), "key").drop("key")
-    listed = listed.cast({"last_item_id": pl.String, "user": pl.Int64}).sort("user_id")
+    listed = listed.cast({"user": pl.Int64}).sort("user_id")
     return Block(numbers, rows, users["key"].to_numpy(), listed, kept=traits)
 
 
