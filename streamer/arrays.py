@@ -1,4 +1,4 @@
-"""Names for the kinds of NumPy array that the models pass around."""
+"""Names for the kinds of NumPy array that are passed around."""
 
 from typing import TypeAlias
 
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Codes: TypeAlias = NDArray[np.int32]
 Flags: TypeAlias = NDArray[np.bool_]
+Octets: TypeAlias = NDArray[np.uint8]
 Integers: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float32]

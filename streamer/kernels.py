@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 
@@ -22,11 +22,20 @@ def kernel(function: Callable[P, T]) -> Callable[P, T]:
 
     That compiles several times as fast as Numba's own `parallel`.
     """
+    return _compiled(function, **_OPTIONS)
+
+
+def small_kernel(function: Callable[P, T]) -> Callable[P, T]:
+    """A kernel that makes no array. It counts no references, so a loop calls it for nothing."""
+    return _compiled(function, _nrt=False, forceinline=True, **_OPTIONS)
+
+
+def _compiled(function: Callable[P, T], **options: Any) -> Callable[P, T]:
     try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:
         # Neither the package's folder nor the user's cache can be written.
-        compiled = numba.njit(**_OPTIONS)(function)
+        compiled = numba.njit(**options)(function)
     return cast(Callable[P, T], compiled)
 
 

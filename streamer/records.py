@@ -1,9 +1,10 @@
 """What passes between a source, the decoder and the store."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -40,6 +41,35 @@ class Kind(IntEnum):
 class Partition(NamedTuple):
     source_id: int
     number: int
+
+
+@dataclass
+class BufferValues(Sequence[bytes | None]):
+    """Records' values, where they lie in one buffer. A tombstone has the size -1.
+
+    They become Python objects only if something asks for them.
+    """
+
+    data: bytes
+    starts: NDArray[np.int64]
+    sizes: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __iter__(self) -> Iterator[bytes | None]:
+        return iter(self._values)
+
+    def __getitem__(self, rows: Any) -> Any:
+        starts, sizes = self.starts[rows], self.sizes[rows]
+        if isinstance(starts, np.ndarray):
+            return BufferValues(self.data, starts, sizes)
+        return None if sizes < 0 else self.data[starts : starts + sizes]
+
+    @cached_property
+    def _values(self) -> list[bytes | None]:
+        data, places = self.data, zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
+        return [None if size < 0 else data[start : start + size] for start, size in places]
 
 
 @dataclass(slots=True)

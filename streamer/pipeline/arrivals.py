@@ -1,29 +1,32 @@
-"""Gives decoded events their source and their time.
+"""Gathers decoded events as ledger rows, with their source and their time.
 
 An event with no time of its own takes that of its arrival: Kafka's, or else the present. So does
 one that is dated over a day after its arrival, since a producer can put any number in a time.
 """
 
 import time
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from streamer.arrays import Flags, Integers
-from streamer.records import Partition
+from streamer.records import Partition, Records
 
 MOST_AHEAD_US = 86_400_000_000
 _NEVER_US = np.iinfo(np.int64).max
 _LEDGER_NAMES = {"user": "user_id", "item": "item_id"}
-
-
-class Arrival(NamedTuple):
-    """Decoded events of one partition, each with its Kafka timestamp or a negative number."""
-
-    partition: Partition
-    events: pl.DataFrame
-    timestamps_ms: Integers
+# From this many events on, ids are kept as codes, which take a quarter of the memory.
+_MANY_EVENTS = 2000
+# Rough memory on the way into PostgreSQL: for an event, and for each distinct id.
+_EVENT_BYTES = 45
+_ID_BYTES = 100
+_ID_TEXT_COPIES = 3
+_FRAMES_AHEAD = 4
+_CODER = ThreadPoolExecutor(1, "coder")
 
 
 def latest_timestamp_ms() -> int:
@@ -31,29 +34,119 @@ def latest_timestamp_ms() -> int:
     return (time.time_ns() // 1000 + MOST_AHEAD_US) // 1000
 
 
-def placed(arrivals: list[Arrival]) -> tuple[pl.DataFrame, Flags]:
-    """The events as ledger rows, with `partition` and `timestamp_ms`, and which were redated."""
-    events = arrivals[0].events.clone()
-    for arrival in arrivals[1:]:
-        events.vstack(arrival.events, in_place=True)
-    stamps = np.concatenate([arrival.timestamps_ms for arrival in arrivals])
-    stamped = (stamps >= 0) & (stamps <= latest_timestamp_ms())
-    timestamps = pl.Series("timestamp_ms", stamps)
-    if not stamped.all():
-        timestamps.scatter(np.flatnonzero(~stamped), None)
-    arrived_us = np.where(stamped, stamps * 1000, time.time_ns() // 1000)
-    events.drop_in_place("row")
-    given = events.drop_in_place("time_us")
-    times = (given.fill_null(_NEVER_US) if given.has_nulls() else given).to_numpy()
-    own = times <= arrived_us + MOST_AHEAD_US
-    partitions = np.array([arrival.partition for arrival in arrivals], np.int32)
-    sizes = [len(arrival.timestamps_ms) for arrival in arrivals]
-    added = {
-        "time_us": np.where(own, times, arrived_us),
-        "timed": own | stamped,
-        "source_id": partitions[:, 0].repeat(sizes),
-        "partition": partitions[:, 1].repeat(sizes),
-    }
-    events.columns = [_LEDGER_NAMES.get(name, name) for name in events.columns]
-    events.hstack([timestamps, *map(pl.Series, added, added.values())], in_place=True)
-    return events, ~own & (times != _NEVER_US)
+class _Times(NamedTuple):
+    time_us: Integers
+    timed: Flags
+    # Negative where the event's record has none.
+    timestamp_ms: Integers
+
+
+class Arrivals:
+    def __init__(self) -> None:
+        self._frames: list[pl.DataFrame] = []
+        self._times: list[_Times] = []
+        self._partitions: list[Partition] = []
+        self._events = self._event_bytes = 0
+        self._ids: _Ids | None = None
+
+    def __len__(self) -> int:
+        return self._events
+
+    @property
+    def size(self) -> int:
+        """Roughly how many bytes they take on their way into PostgreSQL."""
+        return self._event_bytes + (self._ids.size if self._ids else 0)
+
+    @property
+    def distinct_ids(self) -> int:
+        """Roughly how many users and items they have. It is 0 while they are few."""
+        return sum(self._ids.counts.values()) if self._ids else 0
+
+    def add(self, records: Records, events: pl.DataFrame) -> int:
+        """Return how many of them were redated."""
+        events = events.clone()
+        rows, given = events.drop_in_place("row"), events.drop_in_place("time_us")
+        stamps = np.full(len(events), -1)
+        if records.timestamps_ms is not None:
+            stamps = records.timestamps_ms.take(rows.to_numpy())
+        times, redated = _times(given, stamps)
+        self._frames.append(events)
+        self._times.append(times)
+        self._partitions.append(Partition(records.source_id, records.partition))
+        self._events += len(events)
+        self._event_bytes += _EVENT_BYTES * len(events)
+        for column in map(events.get_column, ("event_id", "context", "type_word")):
+            if column.null_count() < len(events):
+                self._event_bytes += _EVENT_BYTES * len(events) + int(column.estimated_size())
+        if self._ids:
+            self._ids.code([events])
+        elif self._events >= _MANY_EVENTS:
+            self._ids = _Ids()
+            self._ids.code(self._frames.copy())
+        return redated
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """All events as ledger rows, with `partition` and `timestamp_ms`. Add none after this."""
+        if self._ids:
+            self._ids.wait()
+        partitions, sizes = np.array(self._partitions, np.int32), list(map(len, self._frames))
+        events = self._frames[0]
+        for frame in self._frames[1:]:
+            events.vstack(frame, in_place=True)
+        events.columns = [_LEDGER_NAMES.get(name, name) for name in events.columns]
+        # In one piece, a column of texts takes much memory even if it is all null.
+        columns = (
+            [one if one.dtype == pl.String else one.rechunk() for one in events]
+            if self._ids
+            else events
+        )
+        added = dict(
+            zip(_Times._fields, map(np.concatenate, zip(*self._times, strict=True)), strict=True)
+        )
+        added["source_id"], added["partition"] = (part.repeat(sizes) for part in partitions.T)
+        self._frames, self._times = [], []
+        return pl.DataFrame([*columns, *map(pl.Series, added, added.values())])
+
+
+class _Ids:
+    """Replaces the ids in frames by codes, in a thread, while the caller decodes the next."""
+
+    def __init__(self) -> None:
+        self.counts = dict.fromkeys(_LEDGER_NAMES, 0)
+        self.size = 0
+        self._types = {side: pl.Categorical(pl.Categories.random()) for side in _LEDGER_NAMES}
+        self._waiting: deque[Future[None]] = deque()
+
+    def code(self, frames: list[pl.DataFrame]) -> None:
+        self.wait(_FRAMES_AHEAD)
+        self._waiting += (_CODER.submit(self._code, frame) for frame in frames)
+
+    def wait(self, left: int = 0) -> None:
+        while len(self._waiting) > left:
+            self._waiting.popleft().result()
+
+    def _code(self, frame: pl.DataFrame) -> None:
+        for side, dtype in self._types.items():
+            ids = frame.get_column(side)
+            codes = ids.cast(dtype)
+            frame.replace_column(frame.get_column_index(side), codes)
+            new = max(0, int(codes.to_physical().to_numpy().max()) + 1 - self.counts[side])
+            self.counts[side] += new
+            self.size += round(
+                new * (_ID_BYTES + _ID_TEXT_COPIES * ids.estimated_size() / len(ids))
+            )
+
+
+def _times(given: pl.Series, stamps: Integers) -> tuple[_Times, int]:
+    """The events' times, and how many were too far ahead."""
+    timed = (stamps >= 0) & (stamps <= latest_timestamp_ms())
+    arrived_us = stamps * 1000
+    if not timed.all():
+        arrived_us[~timed], stamps[~timed] = time.time_ns() // 1000, -1
+    if (missing := given.null_count()) == len(given):
+        return _Times(arrived_us, timed, stamps), 0
+    times_us = (given.fill_null(_NEVER_US) if missing else given).to_numpy()
+    own = times_us <= arrived_us + MOST_AHEAD_US
+    redated = len(given) - missing - int(np.count_nonzero(own))
+    return _Times(np.where(own, times_us, arrived_us), timed | own, stamps), redated

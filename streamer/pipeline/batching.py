@@ -3,10 +3,9 @@
 import time
 
 import msgspec
-import numpy as np
 
 from streamer.errors import ConflictError
-from streamer.pipeline.arrivals import MOST_AHEAD_US, Arrival, latest_timestamp_ms
+from streamer.pipeline.arrivals import MOST_AHEAD_US, latest_timestamp_ms
 from streamer.pipeline.commit import Batch, Move
 from streamer.pipeline.rejects import Reject
 from streamer.records import Decoded, Partition, ProductChange, Records
@@ -14,14 +13,13 @@ from streamer.records import Decoded, Partition, ProductChange, Records
 # Rough memory for a frame, and for each kind of record, on their way into PostgreSQL. Products
 # weigh more than they hold, which keeps their slower transactions short.
 _FRAME_BYTES = 16_000
-_INTERACTION_BYTES = 85
 _PRODUCT_BYTES = 4_000
 _REJECT_BYTES = 600
 _TEXT_COPIES = 8
 
 
 def add_records(batch: Batch, records: Records, decoded: Decoded) -> int:
-    """Add records and the step of their offset. Return roughly how many bytes the batch grew by."""
+    """Add records and the step of their offset. Return roughly their bytes, but for the events'."""
     partition = Partition(records.source_id, records.partition)
     move = batch.moves.setdefault(partition, Move(records.start, records.start))
     if move.next_offset != records.start:
@@ -58,17 +56,11 @@ def add_records(batch: Batch, records: Records, decoded: Decoded) -> int:
 
 
 def add_accepted(batch: Batch, move: Move, records: Records, decoded: Decoded) -> int:
-    """Add all but the rejections. Return roughly how many bytes the batch grew by."""
+    """Add all but the rejections. Return roughly how many bytes the products take."""
     now_us = time.time_ns() // 1000
     size = 0
     if not decoded.interactions.is_empty():
-        events = decoded.interactions
-        stamps = np.full(len(events), -1)
-        if records.timestamps_ms is not None:
-            stamps = records.timestamps_ms[events["row"].to_numpy()]
-        partition = Partition(records.source_id, records.partition)
-        batch.interactions.append(Arrival(partition, events, stamps))
-        size += _INTERACTION_BYTES * len(events) + int(events.estimated_size())
+        move.tally["redated"] += batch.interactions.add(records, decoded.interactions)
     for product in decoded.products:
         timestamp_ms = _timestamp_ms(records, product.row)
         time_us = arrival_us = now_us if timestamp_ms is None else timestamp_ms * 1000

@@ -18,7 +18,7 @@ from streamer.database.connections import Connection, Database
 from streamer.database.frozen import end_frozen
 from streamer.database.statements import Statements
 from streamer.errors import BusyError, ConflictError
-from streamer.pipeline.arrivals import Arrival, placed
+from streamer.pipeline.arrivals import Arrivals
 from streamer.pipeline.rejects import Reject, add_rejects, resolve_rejects
 from streamer.pipeline.screening import without_duplicates, without_forgotten
 from streamer.records import Partition, ProductChange
@@ -71,7 +71,7 @@ class Move:
 class Batch:
     kind: SourceKind
     moves: dict[Partition, Move] = field(default_factory=dict)
-    interactions: list[Arrival] = field(default_factory=list)
+    interactions: Arrivals = field(default_factory=Arrivals)
     products: list[ProductChange] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     # Stored rejects that this batch counts after all.
@@ -111,9 +111,7 @@ def _write(connection: Connection, writers: Writers, batch: Batch) -> Tally:
         dropped = add_rejects(connection, batch.rejects, forgotten_until_us)
         _recount(connection, total, dropped, "rejected", "forgotten")
     if batch.interactions:
-        events, redated = placed(batch.interactions)
-        if redated.any():
-            _recount(connection, total, events.filter(redated), None, "redated")
+        events = batch.interactions.rows
         if events["event_id"].null_count() < events.height:
             events, dropped = without_duplicates(connection, events)
             _recount(connection, total, dropped, "counted", "duplicates")

@@ -19,7 +19,10 @@ def without_duplicates(
     connection: Connection, events: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Remember each new key. Of events with one id, type word, user and item, the first stays."""
-    parts = pl.col("event_id", "user_id", "item_id"), pl.col("type_word").fill_null("")
+    parts = (
+        pl.col("event_id", "user_id", "item_id").cast(pl.String),
+        pl.col("type_word").fill_null(""),
+    )
     first = (
         events.with_row_index("row")
         .drop_nulls("event_id")
@@ -44,18 +47,21 @@ def without_forgotten(
     connection: Connection, rows: pl.DataFrame, forgotten_until_us: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Drop what a user did before they were forgotten. A row with no time may be that old."""
-    times = [pl.col("timestamp_ms") * 1000]
+    stamp, user = pl.col("timestamp_ms"), pl.col("user_id").cast(pl.String)
+    times = [pl.when(stamp >= 0).then(stamp * 1000)]
     if "time_us" in rows.columns:
         times.append(pl.when("timed").then("time_us"))
     earliest = pl.min_horizontal(times).fill_null(pl.Int64.min())
     # Live traffic is newer than the last forgetting, so it is never looked up.
-    users = rows.filter(earliest <= forgotten_until_us)["user_id"].drop_nulls().unique()
+    users = (
+        rows.filter(earliest <= forgotten_until_us)["user_id"].drop_nulls().unique().cast(pl.String)
+    )
     forgotten: dict[str, int] = {}
     for start in range(0, len(users), SLICE_ROWS):
         part = array(users.slice(start, SLICE_ROWS))
         forgotten.update((user, at_us) for user, at_us in SQL.forgotten(connection, users=part))
     if not forgotten:
         return rows, rows.clear()
-    until = pl.col("user_id").replace_strict(forgotten, default=None, return_dtype=pl.Int64)
+    until = user.replace_strict(forgotten, default=None, return_dtype=pl.Int64)
     dropped = (earliest <= until).fill_null(False)
     return rows.filter(~dropped), rows.filter(dropped)

@@ -1,11 +1,12 @@
 """Threads that write while the caller reads.
 
 A batch is whatever arrived during the last commit, up to a memory cap: single events when the
-stream is quiet and a million or more under a backlog, with nothing to tune. Each kind of source
-has a lane, with its own thread and transactions, so a slow commit of products delays no click.
+stream is quiet and millions under a backlog, with nothing to tune. Each kind of source has a
+lane, with its own thread and transactions, so a slow commit of products delays no click.
 """
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -18,11 +19,12 @@ from streamer.pipeline.commit import Batch, Tally, Writers, write_batch
 from streamer.records import Decoded, Partition, Records
 
 # In each lane, one batch of this size may be in writing while another fills.
-MAX_BATCH_BYTES = 160 << 20
-# So much during one commit means a backlog. Each commit has a fixed cost, so the lane then gathers
-# for a little longer, unless the caller is waiting for it.
-_BACKLOG_BYTES = 4 << 20
-_GATHER_SECONDS = 0.3
+MAX_BATCH_BYTES = 384 << 20
+# A commit writes a row for each user and item, however few events they have. So while more records
+# are known to be waiting, a lane gathers for several times as long as those rows will take.
+_GATHER_SECONDS = 0.5
+_GATHER_SECONDS_AN_ID = 20e-6
+_MOST_GATHER_SECONDS = 5.0
 
 
 @dataclass
@@ -30,8 +32,13 @@ class _Lane:
     batch: Batch
     # Wakes the lane's own thread.
     filled: threading.Condition
+    # Those of all but the batch's events.
     batch_bytes: int = 0
+    # When the batch got its first records.
+    began: float = 0
     writing: bool = False
+    # Whether the caller has more records waiting.
+    behind: bool = False
     awaited: bool = False
     failure: BaseException | None = None
 
@@ -43,7 +50,14 @@ class _Lane:
         return not (self.writing or self.batch.moves)
 
     def has_room(self) -> bool:
-        return self.batch_bytes < MAX_BATCH_BYTES
+        # Products and rejects are slow to write, so a batch takes fewer bytes of them.
+        return 2 * self.batch_bytes + self.batch.interactions.size < MAX_BATCH_BYTES
+
+    def seconds_to_gather(self) -> float:
+        if self.awaited or not (self.behind and self.has_room()):
+            return 0
+        seconds = _GATHER_SECONDS + _GATHER_SECONDS_AN_ID * self.batch.interactions.distinct_ids
+        return self.began + min(seconds, _MOST_GATHER_SECONDS) - time.monotonic()
 
 
 class BatchWriter:
@@ -97,15 +111,24 @@ class BatchWriter:
 
     def add(self, records: Records, decoded: Decoded) -> None:
         """Queue records, which must follow the last of their partition. Waits for room."""
-        self.add_all([(records, decoded)])
+        self.add_all([(records, decoded)], behind=True)
 
-    def add_all(self, parts: list[tuple[Records, Decoded]]) -> None:
-        """Queue several parts, so that those of one kind share a commit."""
+    def add_all(self, parts: list[tuple[Records, Decoded]], behind: bool) -> None:
+        """Queue several parts, so that those of one kind share a commit.
+
+        `behind` says whether more records are waiting to be read.
+        """
         lanes = [self._lanes[decoded.kind] for _, decoded in parts]
         with self._changed:
             self._changed.wait_for(lambda: all(map(_Lane.has_room, lanes)))
             self._raise_failure()
+            for lane in self._lanes.values():
+                if lane.behind and not behind:
+                    lane.filled.notify()
+                lane.behind = behind
             for lane, (records, decoded) in zip(lanes, parts, strict=True):
+                if not lane.batch.moves:
+                    lane.began = time.monotonic()
                 try:
                     lane.batch_bytes += add_records(lane.batch, records, decoded)
                 except BaseException:
@@ -142,10 +165,8 @@ class BatchWriter:
     def _write_next(self, lane: _Lane) -> bool:
         with self._changed:
             lane.filled.wait_for(lambda: lane.batch.moves or self._closed)
-            if lane.batch_bytes > _BACKLOG_BYTES:
-                lane.filled.wait_for(
-                    lambda: lane.awaited or not lane.has_room() or self._closed, _GATHER_SECONDS
-                )
+            while not self._closed and (seconds := lane.seconds_to_gather()) > 0:
+                lane.filled.wait(seconds)
             if self._closed:
                 return False
             batch = lane.take_batch()

@@ -64,7 +64,7 @@ def _attribute_shard(connection: Connection, shard: int) -> None:
     # One call, as a writer's, so that the counts are locked in one order.
     moved = pl.concat([old.filter(changed), new.filter(changed).with_columns(-pl.col("positives"))])
     contexts = read_projections(connection)["context_counts"]
-    apply_to(connection, contexts, moved, -1, read_clock(connection))
+    apply_to(connection, [contexts], moved, -1, read_clock(connection))
 
 
 def _attributed(rows: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,11 @@
 """Applies many ledger rows to the projections, which sql/16_projections.sql declares."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,6 +19,7 @@ from streamer.clicks.ledger.clock import (
     next_clock,
     read_clock,
 )
+from streamer.clicks.ledger.grouping import ByUser
 from streamer.clicks.ledger.recent_items import user_sums
 from streamer.clicks.models.constants import FREE_EVENTS, FREE_POSITIVES
 from streamer.database.bulk import SLICE_ROWS, arrays
@@ -22,6 +27,7 @@ from streamer.database.connections import Connection
 from streamer.database.statements import Statements
 
 SQL = Statements(__file__)
+T = TypeVar("T")
 
 _NO_COLUMNS = dict.fromkeys(
     ["user_id", "item_id", "time_us", "context", "timed", "recent", "recent_ends"]
@@ -34,6 +40,7 @@ _AGES_PER_DOUBLING = 8
 _CHECKED_POSITIVES = 5000
 # Within this share of what others add to an item in the batch, a user is left to the cycle.
 _FAIR_SHARE = 0.06
+_PARTS_AHEAD = 4
 _ITEM_BITS = (1 << 32) - 1
 
 
@@ -47,43 +54,79 @@ def read_projections(connection: Connection) -> dict[str, Projection]:
     return {row.name: Projection._make(row) for row in SQL.projections(connection)}
 
 
-def apply_rows(connection: Connection, rows: pl.DataFrame, sign: int) -> None:
+def apply_rows(
+    connection: Connection, rows: pl.DataFrame, sign: int, users: ByUser | None = None
+) -> None:
     """The ids must be categorical."""
     clock = read_clock(connection) if sign < 0 else next_clock(connection, _some_users(rows))
-    for projection in read_projections(connection).values():
-        apply_to(connection, projection, rows, sign, clock)
+    apply_to(connection, list(read_projections(connection).values()), rows, sign, clock, users)
 
 
 def apply_to(
-    connection: Connection, projection: Projection, rows: pl.DataFrame, sign: int, clock: Clock
+    connection: Connection,
+    projections: list[Projection],
+    rows: pl.DataFrame,
+    sign: int,
+    clock: Clock,
+    users: ByUser | None = None,
 ) -> None:
-    name, key, needs = projection
-    if needs == "context":
-        rows = rows.filter(pl.col("context").is_not_null())
-    elif needs == "repeats":
-        rows = _repeats(rows) if sign > 0 else _of_heavy_users(connection, rows)
-    for sums in user_sums(connection, rows) if needs == "recent" else _sums(rows, key, clock):
-        columns = {**_NO_COLUMNS, **sums}
-        SQL.apply(connection, projection=name, sign=sign, clock=clock.value, **columns)
+    """Another thread adds up the next part, while PostgreSQL takes this one."""
+    needed: dict[str | None, Callable[[], pl.DataFrame]] = {
+        None: cache(lambda: _by_item_and_time(rows, clock)),
+        "context": lambda: rows.filter(pl.col("context").is_not_null()),
+        "repeats": lambda: _repeats(rows),
+    }
+    if sign < 0:
+        needed["repeats"] = _of_heavy_users(connection, rows).clone
+    has_recent = any(needs == "recent" for *_, needs in projections)
+    recent = user_sums(connection, rows, users) if has_recent else ()
+    parts = (
+        (name, sums)
+        for name, key, needs in projections
+        for sums in (recent if needs == "recent" else _sums(needed[needs](), key, clock))
+    )
+    for name, sums in _prefetched(parts):
+        SQL.apply(
+            connection, projection=name, sign=sign, clock=clock.value, **{**_NO_COLUMNS, **sums}
+        )
+
+
+def _prefetched(parts: Iterator[T]) -> Iterator[T]:
+    with ThreadPoolExecutor(1, "adder") as thread:
+        coming = deque(thread.submit(next, parts, None) for _ in range(_PARTS_AHEAD))
+        while (part := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, parts, None))
+            yield part
+
+
+def _by_item_and_time(rows: pl.DataFrame, clock: Clock) -> pl.DataFrame:
+    """Far fewer rows, which add up as these do by any key that has no user."""
+    sums = _grouped(rows, ["item_id", "context", "timed", "age", "bucket"], clock)
+    no_context = [] if "context" in sums.columns else [pl.lit(None, pl.String).alias("context")]
+    return sums.with_columns(*no_context, kind=pl.lit(0))
 
 
 def _sums(rows: pl.DataFrame, key: list[str], clock: Clock) -> Iterator[Mapping[str, object]]:
-    if rows.is_empty():
-        return
+    if not rows.is_empty():
+        sums = _grouped(rows, key, clock).with_columns(pl.col(pl.Categorical).cast(pl.String))
+        sums = sums.sort(key[0]) if key else sums
+        yield from map(arrays, sums.iter_slices(SLICE_ROWS))
+
+
+def _grouped(rows: pl.DataFrame, key: list[str], clock: Clock) -> pl.DataFrame:
     sums = [pl.sum("events", "positives"), *[pl.max("time_us")] * ("item_id" in key)]
-    minutes = (clock.time_us - pl.col("time_us")).clip(0) / MINUTE_US
-    age = (minutes.log1p() * _AGES_PER_DOUBLING / pl.lit(2).log()).cast(pl.Int16)
+    minutes = (clock.time_us - pl.col("time_us")).clip(0).cast(pl.Float32) / MINUTE_US
+    age = (minutes.log1p() * (_AGES_PER_DOUBLING / math.log(2))).cast(pl.Int16)
     derived = {"timed": TIMED, "age": age, "bucket": clock.bucket()}
     # Grouping is quicker without a column that is all null.
     key = [part for part in key if part != "context" or rows[part].null_count() < len(rows)]
     query = rows.lazy().with_columns(**{part: derived[part] for part in key if part in derived})
     query = query.group_by(key).agg(sums) if key else query.select(sums)
-    query = query.drop("age", "bucket", strict=False)
-    query = query.with_columns(pl.col(pl.Categorical).cast(pl.String))
-    query = query.sort(key[0]) if key else query
     # Streaming is the faster engine on many rows, and the slower to start.
-    result = query.collect(engine="streaming" if len(rows) > SLICE_ROWS else "in-memory")
-    yield from map(arrays, result.iter_slices(SLICE_ROWS))
+    engine: Literal["streaming", "in-memory"] = (
+        "streaming" if len(rows) > SLICE_ROWS else "in-memory"
+    )
+    return query.drop("age", "bucket", strict=False).collect(engine=engine)
 
 
 def _some_users(rows: pl.DataFrame) -> pl.DataFrame:
@@ -101,7 +144,9 @@ def _of_heavy_users(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
 def _repeats(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows that may be too much from one user for one item."""
     user, item = (rows[side].to_physical().to_numpy() for side in ("user_id", "item_id"))
-    pairs = user.astype(np.int64) << 32 | item
+    pairs = user.astype(np.int64)
+    pairs <<= 32
+    pairs |= item
     positives = pairs[rows["positives"].to_numpy() > 0]
     free = FREE_POSITIVES if len(positives) > _CHECKED_POSITIVES else 0
     suspects = pl.Series(
@@ -115,6 +160,8 @@ def _frequent(pairs: Integers, times: int) -> Integers:
     pairs = np.sort(pairs)
     later = pairs[times:]
     repeated = np.unique(later[later == pairs[: len(later)]])
+    if not len(repeated):
+        return repeated
     own = np.searchsorted(pairs, repeated, "right") - np.searchsorted(pairs, repeated)
     others = np.bincount(pairs & _ITEM_BITS)[repeated & _ITEM_BITS] - own
     return repeated.compress(own > _FAIR_SHARE * others)

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from streamer.clicks.ledger.clock import latest_times, next_clock, read_clock
+from streamer.clicks.ledger.grouping import categorical
 from streamer.clicks.ledger.projections import apply_to, read_projections
 from streamer.clicks.ledger.reading import read_shards
 from streamer.clicks.ledger.recent_items import user_sums
-from streamer.clicks.ledger.segments import EXPIRED_KIND, categorical, unpack
+from streamer.clicks.ledger.segments import EXPIRED_KIND, unpack
 from streamer.clicks.models.constants import LAST_USERS
 from streamer.database.bulk import read_frame
 from streamer.database.connections import Connection
@@ -48,7 +49,7 @@ def recount(connection: Connection) -> None:
         SQL.clear_buckets(connection)
         buckets = read_projections(connection)["item_buckets"]
         for rows in _shards(connection):
-            apply_to(connection, buckets, rows, 1, clock)
+            apply_to(connection, [buckets], rows, 1, clock)
 
 
 def _shards(connection: Connection) -> Iterator[pl.DataFrame]:

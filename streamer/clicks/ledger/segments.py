@@ -11,7 +11,6 @@ code 0. Times count `time_step_us` from `first_time_us`, and `item_times` has ea
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,7 +18,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamer.arrays import Integers
+from streamer.arrays import Integers, Octets
+from streamer.clicks.ledger.grouping import ByUser, by_user, categorical, coded
 
 # A prime, so that similar ids spread evenly. It is part of the format.
 SHARDS = 61
@@ -44,8 +44,7 @@ ROW = pl.Schema(
 
 _ESCAPES = {"\\": "\\b", "\n": "\\n"}
 _HASHED_AT_ONCE = 50_000
-_PLACE_BITS = 28
-_PLACE_MASK = (1 << _PLACE_BITS) - 1
+_SAMPLED_TIMES = 100
 
 
 class Segment(NamedTuple):
@@ -91,52 +90,44 @@ class CodedRows:
         return own.hstack(self.traits[self.trait])
 
 
-def categorical(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows with their ids hashed once, after which they group as quickly as numbers."""
-    texts = [name for name in ("user_id", "item_id") if rows[name].dtype == pl.String]
-    return rows.cast({name: pl.Categorical(pl.Categories.random()) for name in texts})
-
-
-def pack(rows: pl.DataFrame, position: int) -> Iterator[Segment]:
+def pack(rows: pl.DataFrame, position: int, users: ByUser | None = None) -> Iterator[Segment]:
     """A segment for each shard of rows from one source, which are all expired totals or none."""
     if rows.is_empty():
         return
     rows = categorical(rows)
-    user, user_lines = _dictionary(rows["user_id"])
-    item, item_lines = _dictionary(rows["item_id"])
+    users = users or by_user(rows["user_id"])
+    user_lines = _lines(users.ids)
+    item, item_ids = coded(rows["item_id"])
+    item_lines = _lines(item_ids)
     trait, trait_lines = _trait_dictionary(rows.select(*TRAITS))
-    places = np.arange(len(rows))
-    # One number sorts by shard, user and place, many times sooner than a stable sort would.
-    parts = np.array_split(user_lines, 1 + len(user_lines) // _HASHED_AT_ONCE)
-    user_shards = np.concatenate([shards(part.tolist()) for part in parts])
-    keys = ((user_shards << _PLACE_BITS | places[: len(user_lines)]) << _PLACE_BITS)[user]
-    keys |= places
-    keys.sort()
-    bounds = np.searchsorted(keys, np.arange(SHARDS + 1) << 2 * _PLACE_BITS).tolist()
     time_us = rows["time_us"].to_numpy()
     source_id, expired = rows["source_id"][0], rows["kind"][0] == EXPIRED_KIND
-    for number, (start, end) in enumerate(pairwise(bounds)):
-        if start == end:
+    user_shards = np.concatenate(
+        [shards(part.to_series()) for part in user_lines.to_frame().iter_slices(_HASHED_AT_ONCE)]
+    )
+    in_shards = np.argsort(user_shards, kind="stable")
+    bounds = np.bincount(user_shards).cumsum()
+    for number, members in enumerate(np.split(in_shards, bounds[:-1])):
+        if not len(members):
             continue
-        order = keys[start:end] & _PLACE_MASK
-        users, items, traits, times = user[order], item[order], trait[order], time_us[order]
-        user_ends = np.flatnonzero(np.diff(users, append=-1)) + 1
-        item_rows, item_places = _recoded(items, places)
-        trait_rows, trait_places = _recoded(traits, places)
+        order, user_ends = users.rows_of(members)
+        items, item_codes = _recoded(item.take(order), len(item_lines))
+        traits, trait_codes = _recoded(trait.take(order), len(trait_lines))
+        times = time_us.take(order)
         first_us, last_us = int(times.min()), int(times.max())
         times, step_us = _in_steps(times - first_us)
-        item_times = np.zeros(len(item_rows), np.int64)
-        np.maximum.at(item_times, item_places, times)
+        item_times = np.zeros(len(items) + 1, np.int64)
+        np.maximum.at(item_times, item_codes, times)
         yield Segment(
             *(position, first_us, last_us, step_us, source_id, number),
-            *(end - start, len(user_ends), len(item_rows), expired, False),
-            user_ids=b"\n".join(user_lines[users[user_ends - 1]].tolist()),
-            item_ids=b"\n".join(item_lines[items[item_rows]].tolist()),
-            traits=b"\n".join(trait_lines[traits[trait_rows]].tolist()),
+            *(len(order), len(members), len(items), expired, False),
+            user_ids=_joined(user_lines[members]),
+            item_ids=_joined(item_lines[items]),
+            traits=_joined(trait_lines[traits]),
             user_ends=_narrow(user_ends),
-            item_times=_narrow(item_times),
-            item_codes=_narrow(item_places + 1),
-            trait_codes=_narrow(trait_places + 1),
+            item_times=_narrow(item_times[1:]),
+            item_codes=_narrow(item_codes),
+            trait_codes=_narrow(trait_codes),
             times=_narrow(times),
         )
 
@@ -167,30 +158,41 @@ def unpack(segments: Sequence[Segment]) -> CodedRows:
     )
 
 
-def shards(lines: list[bytes]) -> Integers:
+def shards(lines: pl.Series) -> Octets:
     """As streamer_data.shard: the sum of each byte times its place to the fourth power."""
-    sizes = np.fromiter(map(len, lines), np.int64, len(lines))
-    starts = sizes.cumsum() - sizes
-    octets = np.frombuffer(b"".join(lines), np.uint8)
-    weights = np.arange(1, sizes.max() + 1) ** 4 % SHARDS
-    terms = weights[np.arange(len(octets)) - np.repeat(starts, sizes)] * octets
-    return np.add.reduceat(terms, starts) % SHARDS
+    sizes = lines.str.len_bytes().to_numpy().astype(np.int32)
+    starts = sizes.cumsum(dtype=np.int32) - sizes
+    octets = np.frombuffer(lines.str.join().item().encode(), np.uint8)
+    weights = (np.arange(1, sizes.max() + 1) ** 4 % SHARDS).astype(np.int32)
+    terms = weights.take(np.arange(len(octets), dtype=np.int32) - starts.repeat(sizes)) * octets
+    return (np.add.reduceat(terms, starts) % SHARDS).astype(np.uint8)
 
 
-def _dictionary(ids: pl.Series) -> tuple[Integers, NDArray[Any]]:
-    """Each row's place among the distinct ids, and their lines."""
-    codes = ids.to_physical().to_numpy().astype(np.int64)
-    rows, places = _recoded(codes, np.empty(codes.max() + 1, np.int64))
-    lines = ids[rows].cast(pl.String).str.replace_many(_ESCAPES).cast(pl.Binary)
-    return places, lines.to_numpy()
+def _lines(ids: pl.Series) -> pl.Series:
+    return ids.str.replace_many(_ESCAPES) if ids.str.contains_any([*_ESCAPES]).any() else ids
 
 
-def _trait_dictionary(traits: pl.DataFrame) -> tuple[Integers, NDArray[Any]]:
-    # Grouping is quicker without the columns that have one value, as most traits do.
-    varied = [column.name for column in traits if not column.eq_missing(column[0]).all()]
-    firsts = traits.with_row_index().select(pl.first("index").over(varied or "kind")).to_series()
-    rows, places = _recoded(firsts.to_numpy().astype(np.int64), np.empty(len(traits), np.int64))
-    return places, np.array(list(map(msgspec.json.encode, traits[rows].rows())), object)
+def _joined(lines: pl.Series) -> bytes:
+    text: str = lines.str.join("\n").item()
+    return text.encode()
+
+
+def _trait_dictionary(traits: pl.DataFrame) -> tuple[NDArray[Any], pl.Series]:
+    """Each row's place among the distinct traits, and their lines."""
+    # The kind usually decides all else, and checking that is far quicker than grouping.
+    kind = traits["kind"].to_numpy()
+    firsts = [int(np.argmax(kind == value)) for value in range(kind.max() + 1)]
+    places: NDArray[Any] = kind
+    varied = [column for column in traits if not column.eq_missing(column[0]).all()]
+    if not all(
+        column.dtype != pl.String and np.array_equal((of := column.to_numpy())[firsts][kind], of)
+        for column in varied
+    ):
+        first = pl.first("index").over([column.name for column in varied])
+        rows, codes = _recoded(traits.with_row_index().select(first)[:, 0].to_numpy(), len(traits))
+        firsts, places = rows.tolist(), codes - 1
+    lines = list(map(msgspec.json.encode, traits[firsts].rows()))
+    return places, pl.Series(lines).cast(pl.String)
 
 
 def _ids(dictionaries: list[bytes]) -> pl.Series:
@@ -199,26 +201,33 @@ def _ids(dictionaries: list[bytes]) -> pl.Series:
     return ids.str.replace_many([*_ESCAPES.values()], [*_ESCAPES]) if b"\\" in text else ids
 
 
-def _recoded(values: Integers, scratch: Integers) -> tuple[Integers, Integers]:
-    """A row for each distinct value, and each value's place among those. np.unique would sort."""
-    rows = np.arange(len(values))
-    scratch[values] = rows
-    chosen = np.flatnonzero(scratch[values] == rows)
-    scratch[values[chosen]] = rows[: len(chosen)]
-    return chosen, scratch[values]
+def _recoded(codes: NDArray[Any], count: int) -> tuple[Integers, Integers]:
+    """The codes below `count` that occur, and each one's place among those, from 1."""
+    codes = codes.astype(np.intp)
+    occurs = np.zeros(count, bool)
+    occurs[codes] = True
+    present = np.flatnonzero(occurs)
+    places = np.empty(count, np.int64)
+    places[present] = np.arange(1, len(present) + 1)
+    return present, places.take(codes)
 
 
 def _in_steps(spans_us: Integers) -> tuple[Integers, int]:
     """The spans in the coarsest of seconds, milliseconds and microseconds that is exact."""
-    step_us = 1
-    while step_us < 1_000_000 and np.array_equal((coarser := spans_us // 1000) * 1000, spans_us):
-        spans_us, step_us = coarser, step_us * 1000
-    return spans_us, step_us
+    for step_us in 1_000_000, 1000:
+        if not (spans_us[:_SAMPLED_TIMES] % step_us).any():
+            steps = spans_us // step_us
+            if np.array_equal(steps * step_us, spans_us):
+                return steps, step_us
+    return spans_us, 1
 
 
 def _narrow(numbers: Integers) -> bytes:
     width = max(1, (int(numbers.max()).bit_length() + 7) // 8)
-    return np.ndarray(len(numbers), f"V{width}", numbers.astype("<i8"), strides=8).tobytes()
+    if width.bit_count() == 1:
+        return numbers.astype(f"<u{width}").tobytes()
+    octets = np.ascontiguousarray(numbers, "<i8").view(np.uint8).reshape(-1, 8)
+    return np.stack([octets[:, place] for place in range(width)], axis=1).tobytes()
 
 
 def _widen(numbers: bytes, count: int) -> Integers:

@@ -8,10 +8,11 @@ import polars as pl
 
 from streamer.clicks.ledger import storage
 from streamer.clicks.ledger.attribution import attribute_batch
+from streamer.clicks.ledger.grouping import ByUser, by_user, categorical
 from streamer.clicks.ledger.projections import apply_rows
 from streamer.clicks.ledger.recounting import recount
-from streamer.clicks.ledger.segments import ROW, Segment, categorical, pack, unpack
-from streamer.clicks.lists.likes import add_likes, retract_likes
+from streamer.clicks.ledger.segments import ROW, Segment, pack, unpack
+from streamer.clicks.lists.likes import add_likes, likes_of, retract_likes
 from streamer.database.bulk import array
 from streamer.database.connections import Connection
 from streamer.database.statements import Statements
@@ -33,12 +34,14 @@ def add_interactions(connection: Connection, events: pl.DataFrame) -> None:
         columns = msgspec.json.encode(rows.to_dict(as_series=False))
         SQL.append_rows(connection, batch=columns.decode())
         return
-    rows = categorical(rows).rechunk()
+    rows = categorical(rows)
+    users = by_user(rows["user_id"])
     # Another thread packs, while this one keeps PostgreSQL busy.
     position = storage.next_position(connection)
-    segments = _PACKER.submit(_pack_sources, rows, position)
-    add_likes(connection, rows, position)
-    apply_rows(connection, rows, 1)
+    likes = _PACKER.submit(likes_of, rows, position)
+    segments = _PACKER.submit(_pack_sources, rows, position, users)
+    apply_rows(connection, rows, 1, users)
+    add_likes(connection, likes.result())
     storage.write_segments(connection, segments.result())
 
 
@@ -62,9 +65,10 @@ def _capped(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.col("context").replace(capped)) if capped else rows
 
 
-def _pack_sources(rows: pl.DataFrame, position: int) -> list[Segment]:
-    sources = rows.partition_by("source_id") if rows["source_id"].n_unique() > 1 else [rows]
-    return [segment for source in sources for segment in pack(source, position)]
+def _pack_sources(rows: pl.DataFrame, position: int, users: ByUser) -> list[Segment]:
+    if rows["source_id"].min() == rows["source_id"].max():
+        return list(pack(rows, position, users))
+    return [segment for part in rows.partition_by("source_id") for segment in pack(part, position)]
 
 
 def _take_source(connection: Connection, source_id: int) -> Iterator[pl.DataFrame]:

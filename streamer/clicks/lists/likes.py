@@ -3,7 +3,8 @@
 import polars as pl
 
 from streamer.clicks.ledger import storage
-from streamer.clicks.ledger.segments import SHARDS, categorical, unpack
+from streamer.clicks.ledger.grouping import categorical
+from streamer.clicks.ledger.segments import SHARDS, unpack
 from streamer.database.bulk import SLICE_ROWS, copy_in, literal, quoted
 from streamer.database.connections import Connection, Database
 from streamer.database.statements import Statements
@@ -16,14 +17,14 @@ IS_LIKE = (pl.col("weight") != 0) | (pl.col("positives") > 0)
 _TIMED_ITEMS = 32
 
 
-def add_likes(connection: Connection, rows: pl.DataFrame, position: int) -> None:
-    """`rows` are ledger rows in the order of their arrival, with categorical ids."""
+def likes_of(rows: pl.DataFrame, position: int) -> pl.DataFrame:
+    """The table's rows for ledger rows in the order of their arrival, with categorical ids."""
     liked = rows.select("source_id", "user_id", "item_id", "time_us", "weight")
     liked = liked.filter(rows.select(IS_LIKE).to_series())
-    if not liked["time_us"].is_sorted():
-        liked = liked.sort("time_us", maintain_order=True)
     items = liked["item_id"].unique()
     elements = items.to_frame().select(quoted(pl.first().cast(pl.String))).to_series()
+    if not liked["time_us"].is_sorted():
+        liked = liked.sort("time_us", maintain_order=True)
     lists = (
         liked.with_columns(
             pl.col("item_id").to_physical().replace_strict(items.to_physical(), elements)
@@ -37,7 +38,11 @@ def add_likes(connection: Connection, rows: pl.DataFrame, position: int) -> None
         *(literal(pl.col(name)).alias(name) for name in ("item_ids", "times_us", "weights")),
         position=position,
     )
-    for part in lists.sort("user_id").iter_slices(SLICE_ROWS):
+    return lists.sort("user_id")
+
+
+def add_likes(connection: Connection, likes: pl.DataFrame) -> None:
+    for part in likes.iter_slices(SLICE_ROWS):
         copy_in(connection, "streamer_data.likes", part)
 
 
@@ -54,7 +59,7 @@ def tidy_likes(database: Database) -> None:
         with database.transaction() as connection:
             storage.SQL.lock(connection)
             if segments := storage.read_shard(connection, shard):
-                add_likes(connection, categorical(unpack(segments).frame()), 0)
+                add_likes(connection, likes_of(categorical(unpack(segments).frame()), 0))
     with database.transaction() as connection:
         storage.SQL.lock(connection)
         if has_untimed:

@@ -13,15 +13,9 @@ CREATE OR REPLACE VIEW streamer_data.projections (name, key, needs) AS VALUES
     ('withheld_rows', '{user_id,item_id,context,timed,age}', 'repeats'),
     ('totals', '{}', NULL);
 
--- Recent items cannot be negated. Where a user keeps rows, ledger/recounting.py makes them again.
-CREATE OR REPLACE FUNCTION streamer_data.apply_to_user_counts(
-    r streamer_data.ledger_columns, sign integer, clock streamer_data.clock
-) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
-BEGIN
-    IF r.recent IS NULL THEN
-        r := streamer_data.user_sums(r);
-    END IF;
-    INSERT INTO streamer_data.user_counts AS c (user_id, events, positives, recent)
+CREATE OR REPLACE FUNCTION streamer_data.user_rows(r streamer_data.ledger_columns, sign integer)
+RETURNS TABLE (user_id text, events bigint, positives bigint, recent bytea)
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT id, sign * events, sign * positives,
            streamer_data.last_entries(substr(r.recent, skipped + 1, last_byte - skipped))
     FROM (
@@ -29,6 +23,32 @@ BEGIN
                unnest(0 || r.recent_ends)
     ) AS given (id, events, positives, last_byte, skipped)
     WHERE events + positives > 0
+$$;
+
+-- Recent items cannot be negated. Where a user keeps rows, ledger/recounting.py makes them again.
+-- MERGE would be a sixth quicker than the upsert, but it fails when two writers meet a new user.
+CREATE OR REPLACE FUNCTION streamer_data.apply_to_user_counts(
+    r streamer_data.ledger_columns, sign integer, clock streamer_data.clock
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+BEGIN
+    IF r.recent IS NULL THEN
+        r := streamer_data.user_sums(r);
+    ELSIF NOT EXISTS (
+        SELECT FROM streamer_data.user_counts
+        WHERE user_id >= r.user_id[1] COLLATE "C"
+          AND user_id <= r.user_id[cardinality(r.user_id)] COLLATE "C"
+    ) THEN
+        -- All are new, as in a first backfill. A plain insert takes half the time of an upsert.
+        BEGIN
+            INSERT INTO streamer_data.user_counts (user_id, events, positives, recent)
+            SELECT * FROM streamer_data.user_rows(r, sign);
+            RETURN;
+        EXCEPTION WHEN unique_violation THEN
+            -- Another writer had one of them too.
+        END;
+    END IF;
+    INSERT INTO streamer_data.user_counts AS c (user_id, events, positives, recent)
+    SELECT * FROM streamer_data.user_rows(r, sign)
     ON CONFLICT (user_id) DO UPDATE
     SET events = c.events + excluded.events, positives = c.positives + excluded.positives,
         recent = CASE WHEN sign > 0 THEN streamer_data.with_entries(c.recent, excluded.recent)

@@ -7,14 +7,15 @@ returns the column, and the problem of each row that has one.
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeVar
+from itertools import starmap
+from typing import TypeVar, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from streamer.config.topics import DateOrder
-from streamer.pipeline.decode.documents import BadValueError, Column
+from streamer.pipeline.decode.documents import BadValueError, Column, SeriesColumn
 from streamer.pipeline.decode.times import (
     COMPACT_DATES,
     EPOCH_NANOSECONDS,
@@ -36,13 +37,12 @@ _EPOCH_DIGITS = r"^[0-9]{9,19}$"
 def ids(values: Column, rule: Callable[[object], str | None]) -> Converted:
     if len(values) < _FEW_ROWS:
         return _by_rule(values, rule, pl.String())
-    if _commonest_type(values) is int:
-        column = _integers(values).cast(pl.String)
-        return _mend(column, column.is_not_null(), values, rule)
-    column, has_nul = _texts(values)
+    column = _typed(values)
+    if column.dtype == pl.Int64:
+        return _mend(column.cast(pl.String), column.is_not_null(), values, rule)
     lengths = column.str.len_bytes().to_numpy()
     good = pl.Series((lengths > 0) & (lengths <= MAX_ID_BYTES))
-    if has_nul:
+    if not (isinstance(values, SeriesColumn) and values.lacks_nul):
         good &= ~column.str.contains("\0", literal=True)
     return _mend(column, good, values, rule)
 
@@ -56,7 +56,7 @@ def times_us(values: Column, time_format: str | None, date_order: DateOrder | No
         return _by_rule(values, cached(rule), pl.Int64())
     if len(values) < _FEW_ROWS:
         return _by_rule(values, rule, pl.Int64())
-    column = _integers(values) if _commonest_type(values) is int else _texts(values)[0]
+    column = _typed(values)
     if column.dtype == pl.String and (iso := _ISO_TIME.fullmatch(column[len(values) // 2] or "")):
         column = _iso_times_us(column, separator=iso[1], zone=iso[3])
     else:
@@ -70,7 +70,44 @@ def times_us(values: Column, time_format: str | None, date_order: DateOrder | No
 
 def texts(values: Column, rule: Callable[[object], str | None]) -> Converted:
     """For a field with few distinct values."""
-    return _by_rule(values, cached(rule), pl.String())
+    if not isinstance(values, SeriesColumn):
+        return _by_rule(values, cached(rule), pl.String())
+    distinct: list[object] = []
+
+    def place(value: object) -> int:
+        distinct.append(value)
+        return len(distinct) - 1
+
+    places = by_distinct([values], place)
+    column, problems = _by_rule(distinct, rule, pl.String())
+    bad = np.flatnonzero(np.isin(places, list(problems))).tolist()
+    return column[places], {row: problems[places[row]] for row in bad}
+
+
+def by_distinct(columns: list[Column], code: Callable[..., int]) -> NDArray[np.uint32]:
+    """`code` of each row's values. It is called once for each distinct row."""
+    if not all(isinstance(one, SeriesColumn) for one in columns):
+        return np.fromiter(map(cached(code), *columns), np.uint32, len(columns[0]))
+    held = cast(list[SeriesColumn], columns)
+    frame = pl.DataFrame({str(number): one.series for number, one in enumerate(held)})
+    if frame.dtypes == [pl.Boolean] and not frame["0"].has_nulls():
+        codes = np.array([code(False), code(True)], np.uint32).take(frame["0"].to_numpy())
+    else:
+        distinct = frame.unique()
+        coded = distinct.hstack([pl.Series("code", starmap(code, distinct.rows()), pl.UInt32)])
+        frame = frame.join(coded, frame.columns, "left", nulls_equal=True, maintain_order="left")
+        codes = frame["code"].to_numpy(writable=True)
+    for row in {row for one in held for row in one.others}:
+        codes[row] = code(*(one.others.get(row, one.series[row]) for one in held))
+    return codes
+
+
+def is_full(values: Column) -> bool:
+    """True only if every row has a value."""
+    if not isinstance(values, SeriesColumn):
+        return all(values)
+    series = values.series
+    return not (series.has_nulls() or (series.dtype == pl.String and (series == "").any()))
 
 
 def cached(rule: Callable[..., T]) -> Callable[..., T]:
@@ -102,26 +139,16 @@ def _iso_times_us(column: pl.Series, separator: str, zone: str) -> pl.Series:
     return times.to_physical().set(~column.str.contains(exact), None)
 
 
-def _commonest_type(values: Column) -> type:
+def _typed(values: Column) -> pl.Series:
+    """The integers or the texts, whichever are commoner, with null for other values."""
+    if isinstance(values, SeriesColumn) and values.series.dtype in (pl.String, pl.Int64):
+        return values.series
     sample = list(map(type, values[:: len(values) // 8]))
-    return int if sample.count(int) > sample.count(str) else str
-
-
-def _integers(values: Column) -> pl.Series:
-    """The integers, with null for other values. Polars alone would take `true` for 1."""
-    if set(map(type, values)) != {int}:
-        values = [value if type(value) is int else None for value in values]
-    return pl.Series(values, dtype=pl.Int64, strict=False)
-
-
-def _texts(values: Column) -> tuple[pl.Series, bool]:
-    """The texts, with null for other values, and whether any may hold a NUL."""
-    try:
-        has_nul = "\0" in "".join(values)
-    except TypeError:
-        has_nul = True
-        values = [value if type(value) is str else None for value in values]
-    return pl.Series(values, dtype=pl.String), has_nul
+    wanted = int if sample.count(int) > sample.count(str) else str
+    # Polars alone would take `true` for 1.
+    if set(map(type, values)) != {wanted}:
+        values = [value if type(value) is wanted else None for value in values]
+    return pl.Series(list(values), dtype=pl.Int64 if wanted is int else pl.String, strict=False)
 
 
 def _by_rule(values: Column, rule: Callable[[object], object], dtype: pl.DataType) -> Converted:
@@ -144,4 +171,6 @@ def _mend(
         return column, {}
     rows = (~good.fill_null(False)).arg_true().to_list()
     mended, problems = _by_rule([values[row] for row in rows], rule, column.dtype)
-    return column.scatter(rows, mended), {rows[index]: text for index, text in problems.items()}
+    return column.clone().scatter(rows, mended), {
+        rows[index]: text for index, text in problems.items()
+    }

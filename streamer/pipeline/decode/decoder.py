@@ -1,8 +1,9 @@
 """Turn records into interactions, products and rejections."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -15,12 +16,17 @@ from streamer.pipeline.decode.interactions import Interactions
 from streamer.pipeline.decode.json_parser import JsonParser
 from streamer.pipeline.decode.nesting import TOO_DEEP, too_deep
 from streamer.pipeline.decode.products import Products
-from streamer.records import MAX_RECORD_BYTES, Decoded, Records
+from streamer.records import MAX_RECORD_BYTES, BufferValues, Decoded, Records
+
+if TYPE_CHECKING:
+    from streamer.pipeline.decode.json_columns import JsonColumns
 
 TOO_LARGE = f"the record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB"
 _TOMBSTONE = "the record has no value: a tombstone means nothing among interactions"
 # A piece fans out to at most this many events, and those of one more record.
 PIECE_EVENTS = 1 << 16
+# Fewer records are parsed one by one, in less time than Polars takes to start.
+_MANY_RECORDS = 1000
 
 
 class Decoder:
@@ -68,14 +74,28 @@ class Decoder:
         return len(value)
 
     def _read(self, records: Records) -> FieldColumns:
-        if isinstance(records.values, FrameValues):
-            table = records.values.table(self.paths)
+        values = records.values
+        if isinstance(values, FrameValues):
+            table = values.table(self.paths)
+        elif self._is_json and isinstance(values, BufferValues) and len(values) >= _MANY_RECORDS:
+            table = self._json_columns.read(values)
         else:
-            values, faults = within_limits(records.values, self._is_json)
-            table = self.parser.read(values)
-            table.faults |= faults
+            table = self._read_each(values)
         table.faults |= records.faults
         return table
+
+    def _read_each(self, given: Sequence[bytes | None]) -> FieldColumns:
+        values, faults = within_limits(list(given), self._is_json)
+        table = self.parser.read(values)
+        table.faults |= faults
+        return table
+
+    @cached_property
+    def _json_columns(self) -> "JsonColumns":
+        # Numba is slow to import, and only Kafka's buffers need it.
+        from streamer.pipeline.decode.json_columns import JsonColumns
+
+        return JsonColumns(self.paths, self._read_each)
 
     def _interpret(self, records: Records, table: FieldColumns) -> Decoded:
         if table.faults and batch_rows(table) and isinstance(self.parser, JsonParser):

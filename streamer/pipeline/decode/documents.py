@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain, islice, repeat
 from typing import Any, Protocol
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from streamer.config.paths import Every, FieldPath, Where
@@ -15,7 +16,7 @@ from streamer.pipeline.decode.logical import unwrapped
 from streamer.pipeline.decode.nesting import JSON, is_too_deep
 from streamer.records import MAX_ID_BYTES, MAX_LIST_ELEMENTS, MAX_NESTING
 
-Column = list[Any]
+Column = Sequence[Any]
 
 _LEAF_DEPTH = 5
 _MAX_QUOTINGS = 4
@@ -45,6 +46,39 @@ class Lone(tuple[object]):
     """A single value where a list was expected. It counts as one element, with no position."""
 
 
+@dataclass
+class SeriesColumn(Sequence[Any]):
+    """A column that Polars holds. Its values become Python objects only if something needs them."""
+
+    series: pl.Series
+    # By row, the values that are not in the series, which has null there.
+    others: dict[int, object] = field(default_factory=dict)
+    # Whether its texts are known to hold no NUL, which saves a search.
+    lacks_nul: bool = False
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._values)
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self._values[rows]
+
+    @cached_property
+    def _values(self) -> list[Any]:
+        values = self.series.to_list()
+        for row, value in self.others.items():
+            values[row] = value
+        return values
+
+
+def has_values(column: Column) -> bool:
+    if isinstance(column, SeriesColumn):
+        return bool(column.others) or column.series.null_count() < len(column)
+    return column[0] is not None or column.count(None) < len(column)
+
+
 @dataclass(slots=True)
 class FieldColumns:
     """Hashable values: None where absent, and a tuple for a list.
@@ -70,10 +104,11 @@ class FieldColumns:
             for row, value in zip(rows, values, strict=True):
                 column[row] = value
 
-    def column(self, path: FieldPath) -> Column:
-        if path not in self.columns:
-            self.columns[path] = [None] * self.size
-        return self.columns[path]
+    def column(self, path: FieldPath) -> list[Any]:
+        """The path's column as a list, which the caller may change."""
+        found = self.columns.get(path) or [None] * self.size
+        self.columns[path] = column = found if isinstance(found, list) else list(found)
+        return column
 
 
 class Parser(Protocol):
@@ -133,7 +168,7 @@ def pick_column(documents: Column, path: FieldPath) -> Column | None:
             documents = list(map(dict.get, documents, repeat(step)))
         except TypeError:
             return [pick(document, path[index:]) for document in documents]
-        if documents[0] is None and documents.count(None) == len(documents):
+        if not has_values(documents):
             return None
     if set(map(type, documents)).isdisjoint((dict, list, bytes)):
         return documents

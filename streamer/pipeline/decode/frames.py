@@ -9,8 +9,16 @@ import msgspec
 import polars as pl
 
 from streamer.config.paths import Every, FieldPath
-from streamer.pipeline.decode.documents import Column, FieldColumns, grouped, pick_column
+from streamer.pipeline.decode.documents import (
+    Column,
+    FieldColumns,
+    SeriesColumn,
+    grouped,
+    pick_column,
+)
 from streamer.records import MAX_LIST_ELEMENTS
+
+_NARROW_INTEGERS = (pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32)
 
 
 class FrameValues(Sequence[bytes]):
@@ -108,7 +116,7 @@ def _decode(value: bytes) -> str:
 def _column(values: pl.Series, path: FieldPath) -> Column | None:
     """Polars takes the steps that it can, so that fields which nothing reads cost nothing."""
     if not path and not values.dtype.is_nested():
-        return values.to_list()
+        return SeriesColumn(values.cast(pl.Int64) if values.dtype in _NARROW_INTEGERS else values)
     if path and isinstance(path[0], str) and values.dtype == pl.Struct:
         has_field = path[0] in values.struct.fields
         return _column(values.struct.unnest()[path[0]], path[1:]) if has_field else None

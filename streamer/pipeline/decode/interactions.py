@@ -18,7 +18,8 @@ from streamer.pipeline.decode.times import DAY_COUNT, DAY_COUNTS_US
 from streamer.pipeline.decode.values import as_context, as_id, as_optional_id
 from streamer.records import INTERACTIONS, Decoded, Kind, Records, Rejection
 
-_NULLS = {name: pl.Series(name, [None], dtype) for name, dtype in INTERACTIONS.items()}
+# Slices of these take no memory of their own.
+_NULLS = INTERACTIONS.to_frame().clear(1 << 17)
 
 
 class _Problems(NamedTuple):
@@ -58,10 +59,7 @@ class Interactions:
             problems.append(_Problems(events.problems, table.size, "each"))
         found |= {one.name: one for one in self._outcomes.columns(codes, "event_id" in found)}
         frame = pl.DataFrame(
-            [
-                found[name] if name in found else null.new_from_index(0, events.size)
-                for name, null in _NULLS.items()
-            ]
+            [found[name] if name in found else _nulls(name, events.size) for name in INTERACTIONS]
         )
         decoded = Decoded(frame)
 
@@ -113,7 +111,7 @@ class Interactions:
                 problems.append(_Problems(by_row, len(column), field))
                 members[str(len(members))] = events.spread_series(column)
         if not members:
-            return _NULLS["context"].new_from_index(0, events.size)
+            return _nulls("context", events.size)
         joined = pl.concat_str(pl.all(), separator=",", ignore_nulls=True).replace("", None)
         return pl.DataFrame(members).select("{" + joined + "}").to_series()
 
@@ -140,7 +138,7 @@ class Interactions:
         )
         rows = np.flatnonzero(events.spread(empty) & (frame["kind"].to_numpy() < Kind.CLICK))
         nothing = np.zeros(events.size, bool)
-        nothing[rows] = [items[row] in (None, "", ()) for row in rows]
+        nothing[rows] = [items[row] in (None, "", ()) for row in rows.tolist()]
         return nothing
 
     def _rejections(
@@ -172,6 +170,11 @@ class Interactions:
         given[list(found.by_row)] = np.array([texts[p] for p in found.by_row.values()], object)
         has_one[list(found.by_row)] = True
         np.copyto(reasons, events.spread(given), where=events.spread(has_one))
+
+
+def _nulls(name: str, size: int) -> pl.Series:
+    column = _NULLS.get_column(name)
+    return column.slice(0, size) if size <= len(column) else column.clear(size)
 
 
 def _json_member(name: str, value: object) -> str | None:

@@ -88,7 +88,7 @@ class JsonParser:
                         misfits[row] = self._read_whole(values[row])
                     except BadValueError as error:
                         table.faults[row] = str(error)
-        schemas: Column = []
+        schemas: list[Any] = []
         if self._has_envelopes:
             schemas = _values(structs, "schema", repeat(None))
             structs = _values(structs, "payload", structs)
@@ -96,8 +96,8 @@ class JsonParser:
         if any(schemas):
             self._apply_schemas(table, schemas)
         for row, picked in misfits.items():
-            for path, column in table.columns.items():
-                column[row] = picked[path]
+            for path in table.columns:
+                table.column(path)[row] = picked[path]
         return table
 
     def document(self, value: bytes, is_key: bool = False) -> object:
@@ -284,14 +284,14 @@ def _field_types(paths: list[FieldPath]) -> dict[str, Any]:
     return types
 
 
-def _values(structs: list[Any], attribute: str, defaults: Iterable[object]) -> Column:
+def _values(structs: Column, attribute: str, defaults: Iterable[object]) -> list[Any]:
     try:
         return list(map(attrgetter(attribute), structs))
     except AttributeError:
         return list(map(getattr, structs, repeat(attribute), defaults))
 
 
-def _columns(structs: list[Any], paths: list[FieldPath]) -> Iterator[tuple[FieldPath, Column]]:
+def _columns(structs: Column, paths: list[FieldPath]) -> Iterator[tuple[FieldPath, Column]]:
     for name in {path[0] for path in paths}:
         values = _values(structs, _attribute(name), repeat(None))
         tails = _tails(paths, name)

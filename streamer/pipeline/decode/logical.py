@@ -4,6 +4,7 @@ Each function returns a value that it cannot read unchanged, for the field's own
 """
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -62,7 +63,7 @@ def moment(count: object, unit_ns: int) -> object:
     return found.date() if unit_ns == _DAY_NS else found
 
 
-def moments(counts: list[Any], unit_ns: int) -> list[Any]:
+def moments(counts: Sequence[Any], unit_ns: int) -> Sequence[Any]:
     with suppress(TypeError):
         ends = min(counts), max(counts)
         if all(type(end) is int and moment(end, unit_ns) is end for end in ends):
@@ -121,7 +122,7 @@ def is_logical(schema: dict[str, Any]) -> bool:
     return schema.get("name") == _DECIMAL or str(schema.get("name")) in TIME_UNITS_NS
 
 
-def connect_column(schema: dict[str, Any], values: list[Any]) -> list[Any]:
+def connect_column(schema: dict[str, Any], values: Sequence[Any]) -> Sequence[Any]:
     """`connect_value` for a column of one logical type, in which a tuple stands for a list."""
     if unit_ns := TIME_UNITS_NS.get(schema["name"]):
         return moments(values, unit_ns)

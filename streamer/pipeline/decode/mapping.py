@@ -8,7 +8,15 @@ from numpy.typing import NDArray
 
 from streamer.config.paths import EACH, HEADER, KEY, POSITION, Every, FieldPath, parse_path
 from streamer.config.topics import Topic, as_word
-from streamer.pipeline.decode.documents import BadValueError, Column, FieldColumns, Parser, single
+from streamer.pipeline.decode.columns import by_distinct, is_full
+from streamer.pipeline.decode.documents import (
+    BadValueError,
+    Column,
+    FieldColumns,
+    Parser,
+    has_values,
+    single,
+)
 from streamer.pipeline.decode.keys import key_value
 from streamer.pipeline.decode.lists import Events, fan_out, repeated
 from streamer.records import Records
@@ -58,6 +66,7 @@ class FieldMapping:
     def complete(self, table: FieldColumns, records: Records, parser: Parser) -> Events:
         """Add the columns of keys and headers, and fan out the list."""
         rows = range(len(records.values))
+        values: Column
         for path in self._outside:
             if path[0] == KEY:
                 values = [key_value(records.key(row), path[1:], parser) for row in rows]
@@ -77,12 +86,12 @@ class FieldMapping:
             return None
         if self._zero_is_unset and name in ("id", "time"):
             columns = [[value or None for value in column] for column in columns]
-        columns = [c for c in columns if c[0] is not None or c.count(None) < len(c)]
+        columns = list(filter(has_values, columns))
         if len(self.fields[name]) < 2 or not columns:
             return columns[0] if columns else None
         merged = columns[0]
         for column in [*columns[1:], [None] * table.size]:
-            if all(merged):
+            if is_full(merged):
                 break
             pair: Sequence[Column] = merged, column
             if len(merged) != len(column):
@@ -98,7 +107,9 @@ class FieldMapping:
         """Whether each event fails `where`."""
         fails = np.zeros(events.size, bool)
         for path, words in self._where.items():
-            fails |= ~events.spread(_is_one_of(table.column(path), words))
+            fails |= ~events.spread(
+                _is_one_of(table.columns.get(path) or table.column(path), words)
+            )
         return fails
 
     def is_debezium(self, records: Records, row: int) -> bool:
@@ -117,5 +128,4 @@ class FieldMapping:
 
 
 def _is_one_of(column: Column, words: set[str]) -> NDArray[np.bool_]:
-    found = {value for value in set(column) if value is not None and as_word(value) in words}
-    return np.frombuffer(bytes(map(found.__contains__, column)), bool)
+    return by_distinct([column], lambda value: value is not None and as_word(value) in words) > 0

@@ -1,6 +1,5 @@
 """What an event adds to the counts, from its `clicked`, `rating` and `type`."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamer.config.topics import OUTCOMES, Topic, as_word
-from streamer.pipeline.decode.columns import cached
+from streamer.pipeline.decode.columns import by_distinct
 from streamer.pipeline.decode.documents import BadValueError, Column
 from streamer.pipeline.decode.mapping import FieldMapping
 from streamer.pipeline.decode.values import as_flag, as_rating
@@ -47,11 +46,7 @@ class Outcomes:
 
         if not fields:
             return np.full(size, code(), np.uint32)
-        first = next(iter(fields.values()))
-        # As a dict's key, `true` equals 1. That is harmless for every field but a rating.
-        if len(fields) == 1 and not ("rating" in fields and bool in set(map(type, first))):
-            return np.frombuffer(_as_characters(first, code).encode("utf-32-le"), "<u4")
-        return np.fromiter(map(cached(code), *fields.values()), np.uint32, len(first))
+        return by_distinct(list(fields.values()), code)
 
     def columns(self, codes: NDArray[np.uint32], with_words: bool) -> list[pl.Series]:
         """The columns of INTERACTIONS that the outcome decides."""
@@ -132,13 +127,3 @@ class Outcomes:
                 )
             return Kind(rating >= self._topic.positive_rating)
         return typed
-
-
-def _as_characters(values: Column, code: Callable[[object], int]) -> str:
-    """Each value's code as a character. Text is much quicker to build than an array of integers."""
-    try:
-        # Flags and small numbers need no lookup one by one.
-        octets = bytes(values)
-    except (TypeError, ValueError):
-        return "".join(map({value: chr(code(value)) for value in set(values)}.__getitem__, values))
-    return octets.decode("latin-1").translate({value: code(value) for value in set(octets)})

@@ -99,7 +99,7 @@ def protobuf_format(compile_schema: Callable[[Schema], FileDescriptorSet]) -> Fo
     )
 
 
-def _column(messages: list[Any], descriptor: Any, path: FieldPath) -> Column | None:
+def _column(messages: Column, descriptor: Any, path: FieldPath) -> Column | None:
     """Plain fields are read a column at a time, and the others by way of dicts."""
     field = descriptor.fields_by_name.get(path[0]) or descriptor.fields_by_camelcase_name.get(
         path[0]
@@ -136,7 +136,7 @@ def _holds_messages(field: Any) -> bool:
     )
 
 
-def _all_set(messages: list[Any], field: Any) -> bool:
+def _all_set(messages: Column, field: Any) -> bool:
     return all(message.HasField(field.name) for message in messages)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from streamer.config.settings import Settings
 from streamer.config.topics import SourceKind
 from streamer.pipeline.decoders import decoder_for
-from streamer.pipeline.kafka.client.member import is_trickle
+from streamer.pipeline.kafka.client.member import is_backlog, is_trickle
 from streamer.pipeline.kafka.topics import Stream
 from streamer.pipeline.writer import BatchWriter
 from streamer.records import Decoded, Records
@@ -40,6 +40,7 @@ class LaneFeeder:
         self._decoders = {id: decoder_for(stream.topic, settings) for id, stream in streams.items()}
         self._writer = writer
         self._on_queued = on_queued
+        self._behind = False
         self._waiting: dict[SourceKind, deque[Records]] = {
             kind: deque() for kind in sorted(set(self._kinds.values()))
         }
@@ -61,6 +62,7 @@ class LaneFeeder:
         """Queue what there is room for. This empties `chunks`, so that each is freed when done."""
         was_waiting = self.waiting_kinds()
         trickle = is_trickle(chunks)
+        self._behind = bool(was_waiting) or is_backlog(chunks)
         gc.set_threshold(_TRICKLE_GARBAGE if trickle else _BACKLOG_GARBAGE)
         blocked = was_waiting | self._writer.full_kinds()
         at_once: list[Records] = []
@@ -98,6 +100,6 @@ class LaneFeeder:
         self._add(parts)
 
     def _add(self, parts: list[tuple[Records, Decoded]]) -> None:
-        self._writer.add_all(parts)
+        self._writer.add_all(parts, self._behind)
         for part in parts:
             self._on_queued(*part)

@@ -44,7 +44,7 @@ def test_packing_keeps_every_column_and_each_users_order(database, rows):
 
 def test_sql_and_python_agree_on_shards_and_ids_spread_evenly(sql):
     ids = [f"{prefix}{n}" for prefix in ("", "u", "用户-") for n in range(10_000)] + ["z" * 1024]
-    ours = shards([text.encode() for text in ids])
+    ours = shards(pl.Series(ids))
     theirs = sql("SELECT streamer_data.shard(id) FROM unnest(%s) id", ids)
     assert ours.tolist() == [shard for (shard,) in theirs]
     sizes = np.bincount(ours, minlength=SHARDS)

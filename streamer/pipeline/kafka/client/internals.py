@@ -11,15 +11,17 @@ from typing import Any, NamedTuple
 from kafka import TopicPartition, errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
+from kafka.net.transport import KafkaTCPTransport
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from streamer.errors import StreamError
-from streamer.pipeline.kafka.client.member import CHUNK_BYTES, CHUNK_RECORDS
+from streamer.pipeline.kafka.client.member import CHUNK_BYTES, CHUNK_RECORDS, is_trickle
 from streamer.pipeline.kafka.client.record_batches import Piece, pieces_of, split
 from streamer.records import Records
 
 _RECORD_FORMAT = 2
+_RECEIVE_BYTES = 1 << 20
 
 
 def start_client(kind: Any, options: dict[str, object]) -> Any:
@@ -141,6 +143,18 @@ def abandon_batches(producer: Any) -> None:
 def fetch_chunks(consumer: Any) -> None:
     """Make the consumer's `poll` return Chunks in place of single records."""
     consumer._fetcher.__class__ = _ChunkFetcher
+    KafkaTCPTransport._sock_recv = _receive
+
+
+def _receive(transport: Any) -> tuple[bytes, Exception | None]:
+    """The library reads 4 kB a call, and waits for Python's lock after each."""
+    try:
+        data = transport._sock.recv(_RECEIVE_BYTES)
+    except (BlockingIOError, InterruptedError):
+        return b"", None
+    except OSError as error:
+        return b"", errors.KafkaConnectionError(error)
+    return data, None if data else errors.KafkaConnectionError("socket disconnected")
 
 
 class Chunk(NamedTuple):
@@ -220,6 +234,13 @@ def _pieces(batch: Any, raw: memoryview) -> Iterator[Piece]:
 
 class _ChunkFetcher(Fetcher):  # type: ignore[misc]
     PartitionRecords = FetchedChunks
+
+    def fetch_records(self, *arguments: object, **options: object) -> Any:
+        """Under a backlog, the next fetch is on its way while these chunks are decoded."""
+        polled, idle = super().fetch_records(*arguments, **options)
+        if not is_trickle([chunk.records for chunks in polled.values() for chunk in chunks]):
+            self.send_fetches()
+        return polled, idle
 
     def _append(self, drained: Any, part: Any, _: int, update_offsets: bool) -> int:
         """Take one chunk. One with a huge record counts as several against the poll's limit."""

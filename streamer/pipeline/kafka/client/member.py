@@ -5,17 +5,19 @@ from typing import Protocol
 
 from streamer.config.connections import ConnectionSettings
 from streamer.errors import SettingsError, UnavailableError
-from streamer.records import Partition, Records
+from streamer.records import BufferValues, Partition, Records
 
 # A chunk is one `Records`, which is decoded at once. It holds about this much at most, unless one
 # record is larger. Each record can grow to a kilobyte on its way to PostgreSQL.
-CHUNK_RECORDS = 20_000
+CHUNK_RECORDS = 50_000
 CHUNK_BYTES = 4 << 20
 # A producer's burst reaches the partitions one by one, and the first answers a waiting fetch. A
 # member waits this long for the rest, so that one commit takes them all.
 LINGER_SECONDS = 0.001
 # A poll that brings fewer records than this has caught up.
 _TRICKLE_RECORDS = 2000
+_BACKLOG_RECORDS = 10_000
+_BACKLOG_BYTES = 1 << 20
 
 # Gives the offset to read from for each of the member's partitions. It may raise.
 StartOffsets = Callable[[set[Partition]], Mapping[Partition, int]]
@@ -73,5 +75,15 @@ def is_trickle(chunks: list[Records]) -> bool:
     )
 
 
+def is_backlog(chunks: list[Records]) -> bool:
+    """Whether a poll brought so much that more must be waiting."""
+    return (
+        sum(len(chunk.values) for chunk in chunks) >= _BACKLOG_RECORDS
+        or sum(value_bytes(chunk.values) for chunk in chunks) >= _BACKLOG_BYTES
+    )
+
+
 def value_bytes(values: Iterable[bytes | None]) -> int:
+    if isinstance(values, BufferValues):
+        return int(values.sizes.sum())
     return sum(map(len, filter(None, values)))

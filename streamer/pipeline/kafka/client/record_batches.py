@@ -1,10 +1,6 @@
-"""Kafka's record batches, split a column at a time.
+"""Kafka's record batches, unpacked and split a column at a time.
 
 kafka-python builds several objects for each record, which holds it to about 200,000 a second.
-Here Python only steps from one record's length to the next, and NumPy reads the fields.
-
-A record is: length, attributes, timestamp delta, offset delta, key, value, headers. Numbers are
-zigzag varints, and each byte string follows its length, which is -1 for null.
 """
 
 import gzip
@@ -17,9 +13,8 @@ import numpy as np
 import zstandard
 from kafka.codec import snappy_decode
 from kafka.record.util import decode_varint, encode_varint
-from numpy.typing import NDArray
 
-from streamer.records import MAX_RECORD_BYTES, Records
+from streamer.records import MAX_RECORD_BYTES, BufferValues, Records
 
 # How much is unpacked at once. A megabyte of compressed batch can hold gigabytes.
 PIECE_BYTES = 2 << 20
@@ -36,8 +31,6 @@ _OPENERS: dict[int, Callable[[bytes], Any]] = {
         zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
     ),
 }
-
-Numbers = NDArray[np.int64]
 
 
 class Piece(NamedTuple):
@@ -99,79 +92,24 @@ def _varint(number: int) -> bytes:
 
 def split(pieces: list[Piece], source_id: int, partition: int, start: int) -> Records:
     """The records from offset `start` on: a fetch begins with the whole batch that holds it."""
-    data = b"".join([piece.data for piece in pieces])
-    octets = np.frombuffer(data, np.uint8)
-    at = _record_starts(data)
-    sizes = np.array([len(piece.data) for piece in pieces], np.int64)
-    bases = np.array([piece[1:4] for piece in pieces], np.int64).reshape(-1, 3)
-    counts = np.diff(np.searchsorted(at, sizes.cumsum()), prepend=0)
-    base_offsets, base_timestamps, delta_weights = np.repeat(bases.T, counts, axis=1)
+    # Numba is slow to import, and most commands read no records.
+    from streamer.pipeline.kafka.client.record_fields import record_fields
 
-    timestamp_deltas, at = _varints(octets, at + 1)
-    offset_deltas, at = _varints(octets, at)
-    offsets = base_offsets + offset_deltas
-    wanted = slice(np.searchsorted(offsets, start), None)
-    key_sizes, key_at = _varints(octets, at[wanted])
-    value_sizes, value_at = _varints(octets, key_at + np.maximum(key_sizes, 0))
-    headers_at = value_at + np.maximum(value_sizes, 0)
-    values: list[bytes | None] = [
-        data[first:end] for first, end in zip(value_at.tolist(), headers_at.tolist(), strict=True)
-    ]
-    for row in np.flatnonzero(value_sizes < 0):
-        values[row] = None
+    data = b"".join([piece.data for piece in pieces])
+    bases = np.array([(len(piece.data), *piece[1:4]) for piece in pieces], np.int64).reshape(-1, 4)
+    offsets, timestamps_ms, *places = record_fields(np.frombuffer(data, np.uint8), bases, start)
+    keys, values = BufferValues(data, *places[:2]), BufferValues(data, *places[2:])
     return Records(
         source_id,
         partition,
         start,
         next_offset=int(offsets[-1]) + 1 if values else start,
-        offsets=offsets[wanted],
+        offsets=offsets,
         values=values,
-        timestamps_ms=(base_timestamps + delta_weights * timestamp_deltas)[wanted],
-        key=lambda row: _bytes_at(data, int(key_at[row]), int(key_sizes[row])),
-        headers=lambda row: _headers_at(data, int(headers_at[row])),
+        timestamps_ms=timestamps_ms,
+        key=lambda row: keys[row],
+        headers=lambda row: _headers_at(data, int(values.starts[row] + max(values.sizes[row], 0))),
     )
-
-
-def _record_starts(data: bytes) -> Numbers:
-    """Where each record begins, after its length."""
-    starts: list[int] = []
-    add = starts.append
-    position, end = 0, len(data)
-    while position < end:
-        low = data[position]
-        if low < 0x80:
-            position += 1
-            add(position)
-            position += low >> 1
-        elif (high := data[position + 1]) < 0x80:
-            position += 2
-            add(position)
-            position += (low - 0x80 >> 1) + (high << 6)
-        else:
-            length, position = decode_varint(data, position)
-            add(position)
-            position += max(length, 0)
-    return np.array(starts, np.int64)
-
-
-def _varints(octets: NDArray[np.uint8], at: Numbers) -> tuple[Numbers, Numbers]:
-    """The number at each position, and the positions after them."""
-    octet = octets[at]
-    zigzag = (octet & 0x7F).astype(np.uint64)
-    after = at + 1
-    longer = np.flatnonzero(octet >= 0x80)
-    shift = 7
-    while len(longer):
-        octet = octets[after[longer]]
-        zigzag[longer] |= (octet & 0x7F).astype(np.uint64) << shift
-        after[longer] += 1
-        longer = longer[octet >= 0x80]
-        shift += 7
-    return (zigzag >> 1).astype(np.int64) ^ -(zigzag & 1).astype(np.int64), after
-
-
-def _bytes_at(data: bytes, position: int, size: int) -> bytes | None:
-    return None if size < 0 else data[position : position + size]
 
 
 def _headers_at(data: bytes, position: int) -> dict[str, bytes | None]:
@@ -181,6 +119,6 @@ def _headers_at(data: bytes, position: int) -> dict[str, bytes | None]:
         size, position = decode_varint(data, position)
         name = data[position : position + size].decode(errors="replace")
         size, position = decode_varint(data, position + size)
-        headers[name] = _bytes_at(data, position, size)
+        headers[name] = None if size < 0 else data[position : position + size]
         position += max(size, 0)
     return headers

@@ -19,6 +19,7 @@ DIGESTS = {
     "kafka.net.compat": "50501d25ddac",
     "kafka.net.connection": "e61163afc515",
     "kafka.net.manager": "d27dd2d44a45",
+    "kafka.net.transport": "922ca6b1877d",
     "kafka.producer.kafka": "9672877b74e8",
     "kafka.producer.producer_batch": "4ece612b83b3",
     "kafka.producer.record_accumulator": "a5c82e3f295d",
