@@ -47,8 +47,13 @@ def apply_products(connection: Connection, changes: Sequence[ProductChange]) -> 
     return unmatched
 
 
-def retract_products(connection: Connection, source_id: int) -> None:
-    """Leave things as if this source had never been read: what it replaced counts again."""
+def retract_products(connection: Connection, *source_ids: int) -> None:
+    """Leave things as if these sources had never been read: what they replaced counts again."""
+    for source_id in source_ids:
+        _retract(connection, source_id)
+
+
+def _retract(connection: Connection, source_id: int) -> None:
     language = lock_products(connection)
     SQL.hand_on_removals(connection, source_id=source_id)
     SQL.open_source(connection, source_id=source_id)

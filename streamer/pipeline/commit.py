@@ -8,6 +8,7 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Generic, Literal, NamedTuple, TypeVar, get_args
 
@@ -34,6 +35,11 @@ Outcome = Literal[
 ]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 Tally = Counter[Outcome]
+_CHECK_SECONDS = 0.1
+
+
+class _UncheckedError(Exception):
+    """Rolls a transaction back, to try it again when its check is over."""
 
 
 Rows = TypeVar("Rows")
@@ -44,8 +50,8 @@ class FeatureWriter(NamedTuple, Generic[Rows, Result]):
     """How a feature stores what was decoded for it. Both run in the caller's transaction."""
 
     add: Callable[[Connection, Rows], Result]
-    # Removes all that came from the source with this id.
-    retract: Callable[[Connection, int], None]
+    # Removes all that came from the sources with these ids.
+    retract: Callable[[Connection, *tuple[int, ...]], None]
 
 
 class Writers(NamedTuple):
@@ -79,9 +85,13 @@ class Batch:
 
 
 def write_batch(
-    database: Database, writers: Writers, batch: Batch, give_up: Callable[[], bool] = lambda: False
+    database: Database,
+    writers: Writers,
+    batch: Batch,
+    give_up: Callable[[], bool] = lambda: False,
+    check: Future[None] | None = None,
 ) -> Tally:
-    """Commit a batch, waiting out other writers' locks.
+    """Commit a batch once `check` has passed, waiting out other writers' locks.
 
     ConflictError means that nothing was written. After UnavailableError it may have been or not:
     the stored offsets tell.
@@ -89,7 +99,15 @@ def write_batch(
     while True:
         try:
             with database.transaction() as connection:
-                return _write(connection, writers, batch)
+                tally = _write(connection, writers, batch)
+                if check:
+                    # No lock is held for long while a broker is slow to answer.
+                    if not wait([check], _CHECK_SECONDS).done:
+                        raise _UncheckedError
+                    check.result()
+                return tally
+        except _UncheckedError:
+            wait([check] if check else [])
         except BusyError:
             if give_up():
                 raise

@@ -29,8 +29,8 @@ def retract_sources(
     if "interactions" in kinds.values():
         SQL.stop_writers(connection)
         refuse_overlaps(connection, ids)
-    for id, kind in kinds.items():
-        getattr(writers, kind).retract(connection, id)
+    for kind in sorted(set(kinds.values())):
+        getattr(writers, kind).retract(connection, *(id for id in ids if kinds[id] == kind))
     SQL.drop_rest(connection, ids=ids)
     return counted
 

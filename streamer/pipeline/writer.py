@@ -9,6 +9,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
@@ -74,13 +75,17 @@ class BatchWriter:
         before_commit: Callable[[], None] = lambda: None,
         stop: threading.Event | None = None,
     ) -> None:
-        """Once `stop` is set, a batch that meets someone else's lock is not tried again."""
+        """`before_commit` runs beside each transaction, and stops its commit by raising.
+
+        Once `stop` is set, a batch that meets someone else's lock is not tried again.
+        """
         # Totals over the batches that are known to be committed.
         self.tally: Tally = Counter()
         self.committed: dict[Partition, int] = {}
         self._database = database
         self._writers = writers
         self._before_commit = before_commit
+        self._checker = ThreadPoolExecutor(1, "checker")
         self._stop = stop or threading.Event()
         self._closed = False
         lock = threading.Lock()
@@ -104,6 +109,7 @@ class BatchWriter:
                 lane.filled.notify()
         for thread in self._threads:
             thread.join()
+        self._checker.shutdown()
 
     def full_kinds(self) -> set[SourceKind]:
         """The kinds for which `add` would have to wait."""
@@ -174,8 +180,8 @@ class BatchWriter:
             self._changed.notify_all()
         result: Tally | BaseException
         try:
-            self._before_commit()
-            result = write_batch(self._database, self._writers, batch, self._gives_up)
+            check = self._checker.submit(self._before_commit)
+            result = write_batch(self._database, self._writers, batch, self._gives_up, check)
         # Polars' panics are not Exceptions. Whatever it is, the caller gets it.
         except BaseException as error:
             result = error

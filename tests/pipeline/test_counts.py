@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from streamer.clicks.ledger import writing
 from streamer.errors import ConflictError
 from streamer.features import WRITERS
-from streamer.pipeline import batching
+from streamer.pipeline import arrivals, batching
 from streamer.pipeline.retraction import retract_sources
 from streamer.pipeline.sources import start_offsets
 from streamer.pipeline.writer import BatchWriter
@@ -37,6 +37,7 @@ EVENTS = st.builds(
 def either_adder(request, monkeypatch):
     if "Polars" in request.param:
         monkeypatch.setattr(writing, "_FEW_ROWS", 0)
+        monkeypatch.setattr(arrivals, "_MANY_EVENTS", 2)
 
 
 @pytest.mark.usefixtures("either_adder")
@@ -128,7 +129,7 @@ def test_rejected_bytes_are_kept_intact(database, sql):
     assert totals(sql) == (2, 2)
 
 
-@pytest.mark.parametrize("repeats", [1, 3], ids=["two small", "a small and a large"])
+@pytest.mark.parametrize("repeats", [1, 5], ids=["two small", "a small and a large"])
 def test_writers_with_opposite_key_orders_do_not_deadlock(database, sql, repeats):
     # A locale would sort these otherwise than their bytes do.
     events = [click(f"{'aBé'[n % 3]}{n}", f"{'aBé'[n % 3]}{n}") for n in range(500)]

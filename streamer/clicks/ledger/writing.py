@@ -45,12 +45,11 @@ def add_interactions(connection: Connection, events: pl.DataFrame) -> None:
     storage.write_segments(connection, segments.result())
 
 
-def retract_interactions(connection: Connection, source_id: int) -> None:
+def retract_interactions(connection: Connection, *source_ids: int) -> None:
     """The caller holds the ledger lock, and keeps writers out."""
-    SQL.count_retraction(connection)
-    retract_likes(connection, source_id)
-    for rows in _take_source(connection, source_id):
-        if len(rows):
+    for source_id in source_ids:
+        retract_likes(connection, source_id)
+        for rows in filter(len, _take_source(connection, source_id)):
             apply_rows(connection, categorical(rows), -1)
     recount(connection)
 

@@ -149,13 +149,17 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION streamer_data.apply_rows(r streamer_data.ledger_columns, sign integer)
-RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
     clock streamer_data.clock;
 BEGIN
     IF r.user_id IS NOT NULL THEN
         clock := streamer_data.next_clock(CASE WHEN sign > 0 THEN r.user_id END, r.time_us, r.timed);
-        PERFORM streamer_data.apply_to(name, r, sign, clock) FROM streamer_data.projections;
+        -- One statement calls all in turn, so that it is planned only once.
+        EXECUTE (
+            SELECT 'SELECT ' || string_agg(format('streamer_data.%I($1, $2, $3)', 'apply_to_' || name), ', ')
+            FROM streamer_data.projections
+        ) USING r, sign, clock;
     END IF;
 END $$;
 

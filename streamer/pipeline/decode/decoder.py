@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+import polars as pl
 
 from streamer.config.paths import FieldPath
 from streamer.config.topics import Topic
@@ -59,6 +60,16 @@ class Decoder:
             piece = records.piece(first, end)
             yield piece, self.decode(piece)
 
+    def pieces_of_all(self, chunks: list[Records]) -> Iterator[tuple[Records, Decoded]]:
+        """The pieces of each chunk. For a few records, most of the time goes into starting."""
+        if len(chunks) > 1 and self._topic.kind == "interactions" and not self._topic.each:
+            whole = _joined(chunks)
+            if whole.values and not (table := self._read(whole)).faults:
+                decoded = self._interpret(whole, table)
+                if not decoded.rejections:
+                    return zip(chunks, _parted(decoded.interactions, chunks), strict=True)
+        return chain.from_iterable(map(self.pieces, chunks))
+
     def decode(self, records: Records) -> Decoded:
         """Bad bytes are rejected, never raised. Only a schema registry that is down raises."""
         if not records.values:
@@ -102,6 +113,27 @@ class Decoder:
             values = cast(Sequence[bytes], records.values)
             table = split_batches(table, values, self.parser, self.paths)
         return self._meaning.decode(records, table, self.parser)
+
+
+def _joined(chunks: list[Records]) -> Records:
+    """Only to be decoded: it has no place in any partition."""
+    places = [(chunk, row) for chunk in chunks for row in range(len(chunk.values))]
+    return Records(
+        *(0, 0, 0, 0, np.empty(0, np.int64)),
+        values=list(chain.from_iterable(chunk.values for chunk in chunks)),
+        key=lambda row: places[row][0].key(places[row][1]),
+        headers=lambda row: places[row][0].headers(places[row][1]),
+    )
+
+
+def _parted(events: pl.DataFrame, chunks: list[Records]) -> Iterator[Decoded]:
+    """Each chunk's events, where every record of the joined chunks gave one or was filtered."""
+    firsts = np.cumsum([0, *(len(chunk.values) for chunk in chunks)], dtype=np.uint32)
+    rows = events.get_column("row").to_numpy()
+    bounds = rows.searchsorted(firsts)
+    events.replace_column(0, pl.Series("row", rows - firsts[:-1].repeat(np.diff(bounds))))
+    for chunk, (start, end) in zip(chunks, pairwise(bounds.tolist()), strict=True):
+        yield Decoded(events.slice(start, end - start), filtered=len(chunk.values) - (end - start))
 
 
 def within_limits(

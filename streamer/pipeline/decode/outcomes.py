@@ -50,8 +50,9 @@ class Outcomes:
 
     def columns(self, codes: NDArray[np.uint32], with_words: bool) -> list[pl.Series]:
         """The columns of INTERACTIONS that the outcome decides."""
-        places = pl.Series(codes)
-        return self._numbers[places].get_columns() + ([self._words[places]] if with_words else [])
+        places = codes.astype(np.intp)
+        numbers = [pl.Series(name, values.take(places)) for name, values in self._numbers.items()]
+        return numbers + ([self._words[codes]] if with_words else [])
 
     def problems(self, codes: NDArray[np.uint32]) -> dict[int, str]:
         if not self._has_problems:
@@ -80,7 +81,8 @@ class Outcomes:
             "positives": positive,
             "weight": list(map(self._weights.get, words, usual_weights)),
         }
-        self._numbers = pl.DataFrame(columns, {name: INTERACTIONS[name] for name in columns})
+        frame = pl.DataFrame(columns, {name: INTERACTIONS[name] for name in columns})
+        self._numbers = {column.name: column.to_numpy() for column in frame}
         self._words = pl.Series("type_word", words, pl.String)
         self._problems = np.array(problems, object)
         self._is_problem = self._problems.astype(bool)

@@ -90,8 +90,9 @@ class LaneFeeder:
     def _queue(self, chunks: list[Records]) -> None:
         """This raises the writer's failure, if it has one, even for no chunks."""
         parts: list[tuple[Records, Decoded]] = []
-        for chunk in chunks:
-            for part in self._decoders[chunk.source_id].pieces(chunk):
+        for source_id in dict.fromkeys(chunk.source_id for chunk in chunks):
+            own = [chunk for chunk in chunks if chunk.source_id == source_id]
+            for part in self._decoders[source_id].pieces_of_all(own):
                 parts.append(part)
                 # A chunk of lists comes in pieces, each of which must have room before the next.
                 if sum(len(decoded.interactions) for _, decoded in parts) > _EVENTS_AT_ONCE:

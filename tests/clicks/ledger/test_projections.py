@@ -183,6 +183,8 @@ def test_each_projection_equals_a_recount_after_any_mix_of_changes(
     database, sql, monkeypatch, examples
 ):
     monkeypatch.setattr(writing, "_FEW_ROWS", 3)
+    monkeypatch.setattr("streamer.pipeline.arrivals._MANY_EVENTS", 2)
+    monkeypatch.setattr("streamer.clicks.ledger.recent_items._ROWS_AT_ONCE", 3)
     monkeypatch.setattr(writing, "_RETRACTED_AT_ONCE", 5)
     monkeypatch.setattr(packing, "_PACKED_AT_ONCE", 8)
     monkeypatch.setattr(packing, "_MOST_SEGMENT_ROWS", 12)

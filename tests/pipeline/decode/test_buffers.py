@@ -114,3 +114,19 @@ def test_only_odd_records_become_python_objects(monkeypatch, options, good):
     assert seen == bad
     assert len(decoded.interactions) == MANY
     assert [rejection.row for rejection in decoded.rejections] == [MANY, MANY + 1]
+
+
+@pytest.mark.parametrize("last", [PLAIN, {"user": "no item"}, [PLAIN, PLAIN], b"junk"])
+def test_small_chunks_mean_the_same_when_decoded_together(last):
+    made = decoder(fields={"user": "@key"}, where={"id": ["e"]})
+    other = PLAIN | {"id": "filtered"}
+    parts = [[other, PLAIN, PLAIN], [], [other], [PLAIN, other, last]]
+    chunks = [
+        as_records(values, [b"%d-%d" % (number, row) for row in range(3)])
+        for number, values in enumerate(parts)
+    ]
+    for (chunk, together), given in zip(made.pieces_of_all(chunks), chunks, strict=True):
+        apart = made.decode(given)
+        assert chunk.values == given.values
+        assert together.interactions.rows() == apart.interactions.rows()
+        assert (together.rejections, together.filtered) == (apart.rejections, apart.filtered)
