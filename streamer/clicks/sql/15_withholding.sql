@@ -16,11 +16,10 @@ CREATE OR REPLACE FUNCTION streamer_data.withhold(
     r streamer_data.ledger_columns, sign integer, clock_us bigint
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
+    odds jsonb := streamer_data.context_odds(r.context);
     s record;
 BEGIN
-    FOR s IN
-        SELECT * FROM streamer_data.item_sums(r, -sign, clock_us, streamer_data.context_odds(r.context))
-    LOOP
+    FOR s IN SELECT * FROM streamer_data.item_sums(r, -sign, clock_us, odds) LOOP
         UPDATE streamer_data.item_counts
         SET withheld_events = withheld_events - s.events,
             withheld_positives = withheld_positives - s.positives,

@@ -13,14 +13,19 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
 from kafka.net.transport import KafkaTCPTransport
 from kafka.producer.producer_batch import ProducerBatch
+from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
-from streamer.errors import StreamError
 from streamer.pipeline.kafka.client.member import CHUNK_BYTES, CHUNK_RECORDS, is_trickle
-from streamer.pipeline.kafka.client.record_batches import Piece, pieces_of, split
+from streamer.pipeline.kafka.client.record_batches import (
+    RECORD_FORMAT,
+    Piece,
+    batches_in,
+    pieces_of,
+    split,
+)
 from streamer.records import Records
 
-_RECORD_FORMAT = 2
 _RECEIVE_BYTES = 1 << 20
 
 
@@ -105,9 +110,7 @@ def send_batch(
 ) -> "SentBatch":
     """Queue one batch, of as many (key, value) pairs from `start` on as fit."""
     config = producer.config
-    builder = MemoryRecordsBuilder(
-        _RECORD_FORMAT, config["compression_attrs"], config["batch_size"]
-    )
+    builder = MemoryRecordsBuilder(RECORD_FORMAT, config["compression_attrs"], config["batch_size"])
     batch = ProducerBatch(partition, builder)
     first_record = batch.try_append(timestamp_ms, *records[start], [])
     for index in range(start + 1, len(records)):
@@ -175,14 +178,14 @@ class FetchedChunks(Fetcher.PartitionRecords):  # type: ignore[misc]
         pieces: list[Piece] = []
         size = count = 0
         passed = self.next_fetch_offset
-        while batches.has_next():
-            raw = batches._next_slice
-            batch = batches.next_batch()
-            self.bytes_read += len(raw)
-            for piece in _pieces(batch, raw) if self._counts(partition, batch) else ():
+        self.bytes_read = batches.size_in_bytes()
+        for batch in batches_in(batches._buffer, partition, self.check_crcs):
+            self.leader_epoch = batch.leader_epoch
+            counts = not batch.in_transaction or self._is_committed(batch.raw)
+            for piece in pieces_of(batch) if counts else ():
                 pieces.append(piece)
                 size += len(piece.data)
-                count += batch.records_count
+                count += batch.records
                 if size > CHUNK_BYTES or count > CHUNK_RECORDS or not piece.last:
                     yield self._chunk(partition, pieces, passed, size)
                     pieces, size, count = [], 0, 0
@@ -203,33 +206,14 @@ class FetchedChunks(Fetcher.PartitionRecords):  # type: ignore[misc]
         records.leader_epoch = self.leader_epoch
         return Chunk(records.start, records, size)
 
-    def _counts(self, partition: TopicPartition, batch: Any) -> bool:
+    def _is_committed(self, raw: memoryview) -> bool:
         """False for transaction markers and for aborted records."""
-        where = f"`{partition.topic}` partition {partition.partition}"
-        if batch.magic < 2:
-            raise StreamError(
-                f"{where} holds records in a format from before Kafka 0.11: read them with"
-                " STREAMER_KAFKA_CLIENT=confluent."
-            )
-        if self.check_crcs and not batch.validate_crc():
-            raise StreamError(
-                f"The batch at offset {batch.base_offset} of {where} fails its checksum: start"
-                " again, and if it still fails, repair the broker or pass it with `streamer seek`."
-            )
-        self.leader_epoch = batch.leader_epoch
-        if batch.is_transactional:
-            self._consume_aborted_transactions_up_to(batch.last_offset)
-            # Compaction can leave a marker's batch empty.
-            if batch.records_count and self._contains_abort_marker(batch):
-                self.aborted_producer_ids.discard(batch.producer_id)
+        batch = DefaultRecordBatch(raw)
+        self._consume_aborted_transactions_up_to(batch.last_offset)
+        # Compaction can leave a marker's batch empty.
+        if batch.records_count and self._contains_abort_marker(batch):
+            self.aborted_producer_ids.discard(batch.producer_id)
         return not (batch.is_control_batch or self._is_batch_aborted(batch))
-
-
-def _pieces(batch: Any, raw: memoryview) -> Iterator[Piece]:
-    appended = batch.timestamp_type == batch.LOG_APPEND_TIME
-    timestamp_ms = batch.max_timestamp if appended else batch.first_timestamp
-    for data, last in pieces_of(raw, batch.compression_type, batch.records_count):
-        yield Piece(data, batch.base_offset, timestamp_ms, int(not appended), last)
 
 
 class _ChunkFetcher(Fetcher):  # type: ignore[misc]

@@ -5,22 +5,33 @@ kafka-python builds several objects for each record, which holds it to about 200
 
 import gzip
 import io
-from collections.abc import Callable, Iterator
+import struct
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
 import lz4.frame
 import numpy as np
 import zstandard
+from kafka import TopicPartition
 from kafka.codec import snappy_decode
-from kafka.record.util import decode_varint, encode_varint
+from kafka.record.util import calc_crc32c, decode_varint, encode_varint
 
+from streamer.errors import StreamError
 from streamer.records import MAX_RECORD_BYTES, BufferValues, Records
 
 # How much is unpacked at once. A megabyte of compressed batch can hold gigabytes.
 PIECE_BYTES = 2 << 20
 # A record up to this size is rejected with all its bytes; a larger one with its first megabyte.
 _LARGEST_KEPT_BYTES = 16 << 20
-_HEADER_BYTES = 61
+# A batch of any format begins with its offset, the size of the rest, leader epoch and format.
+_START = struct.Struct(">qiib")
+# The checksum, attributes, last offset delta, first and latest timestamp, and count of records.
+_REST = struct.Struct(">Ihiqq14xi")
+_HEADER_BYTES = _START.size + _REST.size
+_UNCOUNTED_BYTES, _UNCHECKED_BYTES = 12, 21
+RECORD_FORMAT = 2
+# Bits of the attributes. The last two mark transactional records and transaction markers.
+_CODEC, _APPEND_TIME, _IN_TRANSACTION = 0x07, 0x08, 0x30
 
 # By codec number. Snappy expands at most about twentyfold, so it needs no stream.
 _OPENERS: dict[int, Callable[[bytes], Any]] = {
@@ -33,37 +44,70 @@ _OPENERS: dict[int, Callable[[bytes], Any]] = {
 }
 
 
+class Batch(NamedTuple):
+    raw: memoryview
+    leader_epoch: int
+    next_offset: int
+    records: int
+    codec: int
+    in_transaction: bool
+    # What its records' deltas are added to: an offset and a timestamp. Then 0 where the broker's
+    # time of appending holds for every record, else 1.
+    bases: tuple[int, int, int]
+
+
 class Piece(NamedTuple):
     """Whole records of one batch."""
 
     data: bytes | memoryview
-    base_offset: int
-    base_timestamp_ms: int
-    # 0 where the broker's time of appending holds for every record, else 1.
-    delta_weight: int
+    bases: tuple[int, int, int]
     # Whether the batch ends here.
     last: bool
 
 
-def pieces_of(
-    batch: memoryview, codec: int, records: int
-) -> Iterator[tuple[bytes | memoryview, bool]]:
-    """A batch's records, unpacked a few at a time, each time with whether they are its last."""
-    body = batch[_HEADER_BYTES:]
-    if codec == 0:
-        yield body, True
-        return
-    open_stream = _OPENERS[codec]
-    whole = open_stream(bytes(body)).read(PIECE_BYTES)
-    if len(whole) < PIECE_BYTES:
-        yield whole, True
-        return
-    stream = open_stream(bytes(body))
+def batches_in(fetched: bytes, partition: TopicPartition, check: bool) -> Iterator[Batch]:
+    """The whole batches of a fetch. A producer that never lingers writes one for each record."""
+    where = f"`{partition.topic}` partition {partition.partition}"
+    data, end = memoryview(fetched), 0
+    while (start := end) + _START.size <= len(data):
+        offset, size, epoch, form = _START.unpack_from(data, start)
+        if (end := start + _UNCOUNTED_BYTES + size) > len(data):
+            return
+        if form < RECORD_FORMAT:
+            raise StreamError(
+                f"{where} holds records in a format from before Kafka 0.11: read them with"
+                " STREAMER_KAFKA_CLIENT=confluent."
+            )
+        raw = data[start:end]
+        rest = _REST.unpack_from(raw, _START.size) if len(raw) >= _HEADER_BYTES else None
+        if not rest or (check and calc_crc32c(raw[_UNCHECKED_BYTES:]) != rest[0]):
+            raise StreamError(
+                f"The batch at offset {offset} of {where} fails its checksum: start again, and if"
+                " it still fails, repair the broker or pass it with `streamer seek`."
+            )
+        _, bits, last_delta, first_ms, latest_ms, records = rest
+        bases = (offset, latest_ms, 0) if bits & _APPEND_TIME else (offset, first_ms, 1)
+        codec, in_transaction = bits & _CODEC, bits & _IN_TRANSACTION > 0
+        yield Batch(raw, epoch, offset + last_delta + 1, records, codec, in_transaction, bases)
+
+
+def pieces_of(batch: Batch) -> Iterable[Piece]:
+    """A batch's records, unpacked a few at a time."""
+    body: bytes | memoryview = batch.raw[_HEADER_BYTES:]
+    if batch.codec:
+        unpacked = _OPENERS[batch.codec](bytes(body)).read(PIECE_BYTES)
+        if len(unpacked) == PIECE_BYTES:
+            return _streamed(_OPENERS[batch.codec](bytes(body)), batch)
+        body = unpacked
+    return [Piece(body, batch.bases, True)]
+
+
+def _streamed(stream: IO[bytes], batch: Batch) -> Iterator[Piece]:
     data = bytearray()
-    for remaining in reversed(range(records)):
+    for remaining in reversed(range(batch.records)):
         data += _next_record(stream)
         if len(data) >= PIECE_BYTES or not remaining:
-            yield bytes(data), not remaining
+            yield Piece(bytes(data), batch.bases, not remaining)
             data.clear()
 
 
@@ -96,7 +140,7 @@ def split(pieces: list[Piece], source_id: int, partition: int, start: int) -> Re
     from streamer.pipeline.kafka.client.record_fields import record_fields
 
     data = b"".join([piece.data for piece in pieces])
-    bases = np.array([(len(piece.data), *piece[1:4]) for piece in pieces], np.int64).reshape(-1, 4)
+    bases = np.array([(len(piece.data), *piece.bases) for piece in pieces], np.int64).reshape(-1, 4)
     offsets, timestamps_ms, *places = record_fields(np.frombuffer(data, np.uint8), bases, start)
     keys, values = BufferValues(data, *places[:2]), BufferValues(data, *places[2:])
     return Records(

@@ -17,8 +17,8 @@ _LEAST_RECORD_BYTES = 7
 def record_fields(data: Octets, pieces: Integers, start: int) -> Integers:
     """Six rows: offsets, timestamps, and the places and sizes of the keys and of the values.
 
-    A row of `pieces` has a piece's size, and then its bases and weight, as a Piece does. Records
-    before the offset `start` are left out.
+    A row of `pieces` has a piece's size, and then its batch's `bases`. Records before
+    the offset `start` are left out.
     """
     count = at = 0
     while at < len(data):
