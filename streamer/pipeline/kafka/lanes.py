@@ -4,6 +4,7 @@ import gc
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from functools import cache
 
 from streamer.config.settings import Settings
 from streamer.config.topics import SourceKind
@@ -23,6 +24,12 @@ _ROOM_WAIT_SECONDS = 2.0
 # that its records are freed first. On a live stream, so large a collection would take 100 ms.
 _BACKLOG_GARBAGE = 200_000
 _TRICKLE_GARBAGE = 1000
+
+
+@cache
+def _exempt_libraries() -> None:
+    """Call it once they are loaded. A garbage collection through them would take 100 ms."""
+    gc.freeze()
 
 
 class LaneFeeder:
@@ -64,6 +71,8 @@ class LaneFeeder:
         trickle = is_trickle(chunks)
         self._behind = bool(was_waiting) or is_backlog(chunks)
         gc.set_threshold(_TRICKLE_GARBAGE if trickle else _BACKLOG_GARBAGE)
+        if chunks:
+            _exempt_libraries()
         blocked = was_waiting | self._writer.full_kinds()
         at_once: list[Records] = []
         for chunk in chunks:
