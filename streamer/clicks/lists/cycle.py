@@ -80,10 +80,11 @@ class _Cycle:
 
     def go_on(self, start: Start) -> str | None:
         """Return why that was not possible, if it was not."""
-        snapshot, choices = self._snapshot, start.choices
-        user_model = self._model_for_users(choices.verdict)
+        snapshot = self._snapshot
         if obstacle := start.obstacle(snapshot):
             return obstacle
+        choices = start.choices
+        user_model = self._model_for_users(choices.verdict)
         if user_model != self._serving.user_lists_model:
             return "another model is to serve"
         tuning = choices.tuning

@@ -91,14 +91,13 @@ def read_snapshot(
 
 
 def _load(part: Part, span: Span, item_ids: pl.Series, since: Moment) -> list[Block]:
-    blocks, shards = [], []
+    blocks, shards, first = [], [], part.shards.start
     for number, segments in zip(part.shards, span.read(part), strict=True):
-        shards.append(_decode(segments, item_ids, since))
+        if segments or number == first:
+            shards.append(_decode(segments, item_ids, since))
         if number == part.shards[-1] or sum(len(each.likes) for each in shards) > _BLOCK_ROWS:
-            blocks.append(
-                _block(range(number + 1 - len(shards), number + 1), shards, len(item_ids))
-            )
-            shards = []
+            blocks.append(_block(range(first, number + 1), shards, len(item_ids)))
+            shards, first = [], number + 1
     return blocks
 
 

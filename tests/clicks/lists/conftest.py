@@ -34,8 +34,20 @@ class Shop:
         assert (scores, len(set(ids))) == (sorted(scores, reverse=True), len(ids))
         return ids
 
-    def cycle(self):
-        run_cycle(self.database, Settings())
+    def cycle(self, **settings):
+        """Return whether the lists that serve now have gone on from earlier ones."""
+        run_cycle(self.database, Settings(**settings))
+        [(fits,)] = self.sql("SELECT upper(fits) - lower(fits) FROM streamer_data.list_serving")
+        return fits != 1
+
+    def cycle_from_nothing(self, **settings):
+        self.sql("DELETE FROM streamer_data.list_start")
+        self.sql("UPDATE streamer_data.list_serving SET changes = NULL")
+        assert not self.cycle(**settings)
+
+    def ndcg(self):
+        latest = "SELECT model, ndcg FROM streamer.list_evaluations ORDER BY run_id DESC LIMIT 5"
+        return dict(self.sql(latest))
 
 
 @pytest.fixture
