@@ -42,7 +42,7 @@ def ids(values: Column, rule: Callable[[object], str | None]) -> Converted:
         return _mend(column.cast(pl.String), column.is_not_null(), values, rule)
     lengths = column.str.len_bytes().to_numpy()
     good = pl.Series((lengths > 0) & (lengths <= MAX_ID_BYTES))
-    if not (isinstance(values, SeriesColumn) and values.lacks_nul):
+    if not (isinstance(values, SeriesColumn) and values.lacks_nul and column is values.series):
         good &= ~column.str.contains("\0", literal=True)
     return _mend(column, good, values, rule)
 

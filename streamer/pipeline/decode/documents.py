@@ -53,7 +53,7 @@ class SeriesColumn(Sequence[Any]):
     series: pl.Series
     # By row, the values that are not in the series, which has null there.
     others: dict[int, object] = field(default_factory=dict)
-    # Whether its texts are known to hold no NUL, which saves a search.
+    # Whether the series is known to hold no NUL, which saves a search. The others may hold one.
     lacks_nul: bool = False
 
     def __len__(self) -> int:

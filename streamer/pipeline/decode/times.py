@@ -35,7 +35,7 @@ DAY_COUNT = (
 )
 # An expiry before 2001 that is written as a number is more likely a count of days or seconds.
 _EARLIEST_EXPIRY_US = 10**15
-_NEVER_WORDS = ("infinity", "never", "0")
+_NEVER_WORDS = ("infinity", "never", "0", "0.0")
 _NUMBER_TYPES = (int, float, Decimal)
 _LONGEST_TEXT = 100
 _CENTURY_TURN = 70

@@ -94,6 +94,20 @@ def test_an_odd_value_means_the_same_in_every_record(options, good):
             assert_same(made, [encoded(good | {name: "?"}).replace(b'"?"', value)] * MANY)
 
 
+@pytest.mark.parametrize("usual", [7.0, True])
+def test_an_id_with_a_nul_is_rejected_whatever_the_other_ids_are(usual):
+    values = [encoded(PLAIN | {"item": item}) for item in [*[usual] * MANY, "a\0"]]
+    rejection = decoder().decode(in_buffer(values)).rejections[-1]
+    assert (rejection.row, "NUL" in rejection.reason) == (MANY, True)
+
+
+def test_an_expiry_of_zero_means_never_among_fractions():
+    values = [encoded(PRODUCT | {"until": until}) for until in [*[0] * MANY, 1_900_000_000.5]]
+    decoded = decoder("products", fields={"expires_at": "until"}).decode(in_buffer(values))
+    expiries = [product.expires_us for product in decoded.products]
+    assert expiries == [*[None] * MANY, 1_900_000_000_500_000]
+
+
 @pytest.mark.parametrize(("options", "good"), TOPICS)
 def test_changed_records_mean_the_same(options, good):
     made, chance = decoder(**options), random.Random(0)
