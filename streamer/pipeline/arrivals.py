@@ -25,6 +25,9 @@ _MANY_EVENTS = 2000
 _EVENT_BYTES = 45
 _ID_BYTES = 100
 _ID_TEXT_COPIES = 3
+# Likes, segments and event keys write an id out for each event. This much of it is in _EVENT_BYTES.
+_SHORT_ID_BYTES = 16
+# The caller waits once so many frames are still to be coded.
 _FRAMES_AHEAD = 4
 _CODER = ThreadPoolExecutor(1, "coder")
 
@@ -42,6 +45,8 @@ class _Times(NamedTuple):
 
 
 class Arrivals:
+    """The events of one batch."""
+
     def __init__(self) -> None:
         self._frames: list[pl.DataFrame] = []
         self._times: list[_Times] = []
@@ -63,7 +68,7 @@ class Arrivals:
         return sum(self._ids.counts.values()) if self._ids else 0
 
     def add(self, records: Records, events: pl.DataFrame) -> int:
-        """Return how many of them were redated."""
+        """Add the events of these records. Return how many were dated too far ahead."""
         events = events.clone()
         rows, given = events.drop_in_place("row"), events.drop_in_place("time_us")
         stamps = np.full(len(events), -1)
@@ -113,6 +118,7 @@ class _Ids:
     """Replaces the ids in frames by codes, in a thread, while the caller decodes the next."""
 
     def __init__(self) -> None:
+        # How many distinct users and items there are so far, and the bytes that ids will take.
         self.counts = dict.fromkeys(_LEDGER_NAMES, 0)
         self.size = 0
         self._types = {side: pl.Categorical(pl.Categories.random()) for side in _LEDGER_NAMES}
@@ -133,8 +139,10 @@ class _Ids:
             frame.replace_column(frame.get_column_index(side), codes)
             new = max(0, int(codes.to_physical().to_numpy().max()) + 1 - self.counts[side])
             self.counts[side] += new
+            length = ids.estimated_size() / len(ids)
             self.size += round(
-                new * (_ID_BYTES + _ID_TEXT_COPIES * ids.estimated_size() / len(ids))
+                new * (_ID_BYTES + _ID_TEXT_COPIES * length)
+                + len(ids) * max(0, length - _SHORT_ID_BYTES)
             )
 
 

@@ -35,6 +35,7 @@ Outcome = Literal[
 ]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 Tally = Counter[Outcome]
+# How long a finished transaction waits for its check, before it gives its locks up.
 _CHECK_SECONDS = 0.1
 
 
@@ -101,19 +102,19 @@ def write_batch(
             with database.transaction() as connection:
                 tally = _write(connection, writers, batch)
                 if check:
-                    # No lock is held for long while a broker is slow to answer.
                     if not wait([check], _CHECK_SECONDS).done:
                         raise _UncheckedError
                     check.result()
                 return tally
         except _UncheckedError:
-            wait([check] if check else [])
+            assert check
+            check.result()
         except BusyError:
             if give_up():
                 raise
             log.warning(
-                "Waiting for a lock that another transaction holds, such as a rebuild, or a"
-                " forget_user that is not committed."
+                "Waiting for a lock that another transaction holds, such as another consumer's"
+                " large commit, a rebuild, or a forget_user that is not committed."
             )
             end_frozen(database)
 

@@ -33,12 +33,12 @@ class _Lane:
     batch: Batch
     # Wakes the lane's own thread.
     filled: threading.Condition
-    # Those of all but the batch's events.
+    # The size of the batch without its events, which keep their own.
     batch_bytes: int = 0
     # When the batch got its first records.
     began: float = 0
     writing: bool = False
-    # Whether the caller has more records waiting.
+    # Whether the caller has more records of this kind waiting.
     behind: bool = False
     awaited: bool = False
     failure: BaseException | None = None
@@ -109,29 +109,35 @@ class BatchWriter:
                 lane.filled.notify()
         for thread in self._threads:
             thread.join()
-        self._checker.shutdown()
+        self._checker.shutdown(cancel_futures=True)
 
     def full_kinds(self) -> set[SourceKind]:
         """The kinds for which `add` would have to wait."""
         return {kind for kind, lane in self._lanes.items() if not lane.has_room()}
 
     def add(self, records: Records, decoded: Decoded) -> None:
-        """Queue records, which must follow the last of their partition. Waits for room."""
-        self.add_all([(records, decoded)], behind=True)
+        """Queue records, which must follow the last of their partition. Waits for room.
 
-    def add_all(self, parts: list[tuple[Records, Decoded]], behind: bool) -> None:
+        More are taken to be waiting, so flush after the last.
+        """
+        self.add_all([(records, decoded)], behind=[decoded.kind])
+
+    def add_all(self, parts: list[tuple[Records, Decoded]], behind: Collection[SourceKind]) -> None:
         """Queue several parts, so that those of one kind share a commit.
 
-        `behind` says whether more records are waiting to be read.
+        `behind` has the kinds of which more records are waiting to be read.
         """
         lanes = [self._lanes[decoded.kind] for _, decoded in parts]
         with self._changed:
-            self._changed.wait_for(lambda: all(map(_Lane.has_room, lanes)))
+            while full := [lane for lane in lanes if not lane.has_room()]:
+                # A batch grows as its ids are coded, so its lane may not know that it is full.
+                full[0].filled.notify()
+                self._changed.wait()
             self._raise_failure()
-            for lane in self._lanes.values():
-                if lane.behind and not behind:
+            for kind, lane in self._lanes.items():
+                if lane.behind and kind not in behind:
                     lane.filled.notify()
-                lane.behind = behind
+                lane.behind = kind in behind
             for lane, (records, decoded) in zip(lanes, parts, strict=True):
                 if not lane.batch.moves:
                     lane.began = time.monotonic()

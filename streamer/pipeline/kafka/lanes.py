@@ -47,7 +47,8 @@ class LaneFeeder:
         self._decoders = {id: decoder_for(stream.topic, settings) for id, stream in streams.items()}
         self._writer = writer
         self._on_queued = on_queued
-        self._behind = False
+        # The kinds of which more records are waiting to be read.
+        self._behind: set[SourceKind] = set()
         self._waiting: dict[SourceKind, deque[Records]] = {
             kind: deque() for kind in sorted(set(self._kinds.values()))
         }
@@ -69,7 +70,11 @@ class LaneFeeder:
         """Queue what there is room for. This empties `chunks`, so that each is freed when done."""
         was_waiting = self.waiting_kinds()
         trickle = is_trickle(chunks)
-        self._behind = bool(was_waiting) or is_backlog(chunks)
+        self._behind = was_waiting | {
+            kind
+            for kind in self._waiting
+            if is_backlog([chunk for chunk in chunks if self._kinds[chunk.source_id] == kind])
+        }
         gc.set_threshold(_TRICKLE_GARBAGE if trickle else _BACKLOG_GARBAGE)
         if chunks:
             _exempt_libraries()
