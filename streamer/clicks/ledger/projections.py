@@ -71,15 +71,15 @@ def apply_to(
     users: ByUser | None = None,
 ) -> None:
     """Another thread adds up the next part, while PostgreSQL takes this one."""
+    # The other thread may not use the connection, so all that needs it is done first.
+    leaving = _of_heavy_users(connection, rows) if sign < 0 else None
+    has_recent = any(needs == "recent" for *_, needs in projections)
+    recent = user_sums(connection, rows, users) if has_recent else ()
     needed: dict[str | None, Callable[[], pl.DataFrame]] = {
         None: cache(lambda: _by_item_and_time(rows, clock)),
         "context": lambda: rows.filter(pl.col("context").is_not_null()),
-        "repeats": lambda: _repeats(rows),
+        "repeats": lambda: _repeats(rows) if leaving is None else leaving,
     }
-    if sign < 0:
-        needed["repeats"] = _of_heavy_users(connection, rows).clone
-    has_recent = any(needs == "recent" for *_, needs in projections)
-    recent = user_sums(connection, rows, users) if has_recent else ()
     parts = (
         (name, sums)
         for name, key, needs in projections
@@ -103,6 +103,7 @@ def _by_item_and_time(rows: pl.DataFrame, clock: Clock) -> pl.DataFrame:
     """Far fewer rows, which add up as these do by any key that has no user."""
     sums = _grouped(rows, ["item_id", "context", "timed", "age", "bucket"], clock)
     no_context = [] if "context" in sums.columns else [pl.lit(None, pl.String).alias("context")]
+    # TIMED reads `kind`, which has had its effect on `timed` already.
     return sums.with_columns(*no_context, kind=pl.lit(0))
 
 

@@ -69,7 +69,7 @@ def _sums(
 def _latest(
     starts: Integers, second: Integers, flags: NDArray[np.int8]
 ) -> tuple[Integers, Integers]:
-    """The places of each user's last rows that count, by time, and where each user's end."""
+    """The places of each user's last rows that count, by time, and where each user's list ends."""
     places = np.arange(len(second))
     goes_back = second[1:] < second[:-1]
     goes_back[starts[1:-1] - 1] = False

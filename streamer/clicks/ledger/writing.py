@@ -47,6 +47,7 @@ def add_interactions(connection: Connection, events: pl.DataFrame) -> None:
 
 def retract_interactions(connection: Connection, *source_ids: int) -> None:
     """The caller holds the ledger lock, and keeps writers out."""
+    SQL.count_retraction(connection)
     for source_id in source_ids:
         retract_likes(connection, source_id)
         for rows in filter(len, _take_source(connection, source_id)):

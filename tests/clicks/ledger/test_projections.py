@@ -13,8 +13,10 @@ from hypothesis import strategies as st
 
 from streamer.clicks.examples import read_examples
 from streamer.clicks.ledger import packing, storage, writing
+from streamer.clicks.ledger.grouping import categorical
 from streamer.clicks.ledger.packing import tidy_ledger
 from streamer.clicks.ledger.roll_up import roll_up
+from streamer.clicks.ledger.segments import ROW
 from streamer.demo.ads import ad_log
 from streamer.features import WRITERS
 from streamer.pipeline.retraction import retract_sources
@@ -75,8 +77,12 @@ class Model:
 
     def retract(self, name):
         if feed := self.feeds.pop(name, None):
+            retractions = "SELECT retractions FROM streamer_data.totals"
+            [(before,)] = self.sql(retractions)
             with self.database.transaction() as connection:
                 retract_sources(connection, WRITERS, [feed.id])
+            # This tells the worker that no fit may go on from the last one.
+            assert self.sql(retractions) == [(before + 1,)]
             self.rows = [row for row in self.rows if row[0] != feed.id]
 
     def tidy(self, days):
@@ -216,6 +222,45 @@ def test_each_projection_equals_a_recount_after_any_mix_of_changes(
         model.check()
 
     run()
+
+
+@pytest.mark.parametrize("kinds", [[0, 1, 2, 3, 5], [0], [5]])
+def test_a_large_batch_is_stored_as_a_small_one_would_be(database, monkeypatch, kinds):
+    chance, size = np.random.default_rng(0), 1500
+    kind = chance.choice(kinds, size)
+    rows = pl.DataFrame(
+        {
+            "source_id": chance.choice([Feed(database, name).id for name in "ab"], size),
+            "user_id": chance.zipf(1.5, size),
+            "item_id": chance.zipf(1.5, size),
+            "time_us": (NOW - chance.choice([0, 1, 7200, 50 * DAY], size)) * 10**6,
+            "kind": kind,
+            "timed": chance.random(size) < 0.7,
+            "events": kind < 3,
+            "positives": np.isin(kind, [1, 3]),
+            "weight": kind % 2,
+            "context": None,
+        }
+    ).cast(ROW)
+    # Dropping rows after their ids are coded leaves codes that no row has.
+    rows = categorical(rows)[100:]
+    tables = [
+        "SELECT user_id, events, positives, recent::text FROM streamer_data.user_counts",
+        "SELECT item_id, events, positives, last_event_at FROM streamer_data.item_counts",
+        "SELECT item_id, start_us, positives FROM streamer_data.bucket_positives",
+        "SELECT source_id, user_id, unnest(item_ids) FROM streamer_data.likes",
+        f"SELECT {', '.join(ROW)} FROM streamer_data.ledger",
+    ]
+
+    def stored(few_rows):
+        monkeypatch.setattr(writing, "_FEW_ROWS", few_rows)
+        with database.transaction() as connection:
+            writing.add_interactions(connection, rows)
+            found = [Counter(map(tuple, connection.exec_driver_sql(table))) for table in tables]
+            connection.rollback()
+        return found
+
+    assert stored(few_rows=0) == stored(few_rows=size)
 
 
 def test_an_items_latest_time_is_found_behind_many_newer_segments(database, sql, monkeypatch):
