@@ -17,9 +17,9 @@ ALTER TABLE streamer_data.item_lists
 -- NULL where the run measured its figures itself.
 ALTER TABLE streamer_data.list_evaluations ADD measured_at timestamptz;
 
--- At most one row: what the next fit goes on from. It holds nothing of any one user. The first
--- columns are of the last fit from nothing, and the last four of the last fit. A revision that
--- changes the models' features must empty it.
+-- At most one row: what the next fit goes on from. It holds nothing of any one user. All but
+-- the last column are of the last fit from nothing. A revision that changes the models' features
+-- must empty it.
 CREATE TABLE streamer_data.list_start (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     began_at timestamptz NOT NULL,
@@ -30,9 +30,7 @@ CREATE TABLE streamer_data.list_start (
     item_ids text[] NOT NULL,
     basis bytea NOT NULL,
     likes bigint NOT NULL,
-    -- How many have come since the fit from nothing.
-    new_likes bigint NOT NULL,
-    clock_us bigint NOT NULL,
-    read_us bigint NOT NULL
+    -- The share of the events that the last fit had beyond those.
+    new_share double precision NOT NULL
 );
 ALTER TABLE streamer_data.list_start ALTER basis SET STORAGE EXTERNAL;

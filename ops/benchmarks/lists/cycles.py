@@ -19,6 +19,7 @@ import polars as pl
 from ops.benchmarks.clicks.filling import commit
 from ops.benchmarks.databases import scratch_database
 from ops.benchmarks.lists.datasets import RATINGS, SEQUENCES, read, split
+from ops.benchmarks.lists.latency import add_products
 from ops.benchmarks.lists.quality import figures, load
 from streamer.clicks.lists.cycle import run_cycle
 from streamer.config.settings import Settings
@@ -93,6 +94,7 @@ def synthetic(likes, items, users):
     with scratch_database() as (url, database):
         for first in range(0, likes, 5_000_000):
             commit(database, synthetic_likes(first, min(5_000_000, likes - first), items, users))
+        add_products(database, items)
         print(f"from nothing: {cycle(url)}", flush=True)
         commit(database, synthetic_likes(likes, likes // 100, items, users))
         print(f"after 1%: {cycle(url)}")

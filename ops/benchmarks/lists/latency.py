@@ -6,16 +6,14 @@ The shop is synthetic. Each user keeps to one of 400 categories, which lie under
 
 import random
 import sys
-from contextlib import closing
 from functools import partial
 
 import numpy as np
 import polars as pl
-import psycopg2
 
 from ops.benchmarks.clicks.filling import fill, streamer
 from ops.benchmarks.clicks.latency import round_trips, timed
-from ops.benchmarks.databases import scratch_database
+from ops.benchmarks.databases import open_cursor, scratch_database
 from tests.support.products import add
 
 CATEGORIES = 400
@@ -72,11 +70,15 @@ def arguments(user, item, items):
     }
 
 
-def prepare(url, database, items):
-    fill(url, shop(items))
+def add_products(database, items):
     for start in range(0, items, 100_000):
         numbers = range(start, min(start + 100_000, items))
         add(database, [(f"i{n}", f"thing{n % 997}", category(n)) for n in numbers], 100 + start)
+
+
+def prepare(url, database, items):
+    fill(url, shop(items))
+    add_products(database, items)
     streamer(url, "pin", "--lists", "blend")
     seconds, cpu_seconds, megabytes = streamer(url, "work", "--once")
     print(f"{items:,} items: a cycle {seconds:.0f} s, CPU {cpu_seconds:.0f} s, {megabytes:.0f} MB")
@@ -105,7 +107,6 @@ def time_calls(url, cursor, items):
 if __name__ == "__main__":
     random.seed(0)
     for items in map(int, sys.argv[1:] or [4000, 1_000_000]):
-        with scratch_database() as (url, database), closing(psycopg2.connect(url)) as connection:
-            connection.autocommit = True
+        with scratch_database() as (url, database), open_cursor(url) as cursor:
             prepare(url, database, items)
-            time_calls(url, connection.cursor(), items)
+            time_calls(url, cursor, items)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from streamer.clicks.lists.common import write_common
+from streamer.clicks.lists.model.blocks import Block
 from streamer.clicks.lists.model.evaluation import Measures, Verdict, judge
 from streamer.clicks.lists.model.fit import fit
 from streamer.clicks.lists.model.registry import CLICKS, PERSONAL, RECENT
@@ -63,7 +64,7 @@ def _job(database: Database, most_events: int, serving: _Serving, cluster: Clust
     _drop_unserved(database)
     with database.transaction() as connection:
         start, run_id = read_start(connection), new_run(connection)
-    snapshot = read_snapshot(cluster, database, most_events, start.moment if start else None)
+    snapshot = read_snapshot(cluster, database, most_events)
     cycle = _Cycle(database, snapshot, serving, run_id)
     obstacle = cycle.go_on(start) if start else "there was no earlier fit"
     if obstacle:
@@ -92,11 +93,12 @@ class _Cycle:
         with self._database.transaction() as connection:
             if user_model and has_drifted(connection, snapshot, models.popularity[RECENT]):
                 return "other items have become popular"
-        items = self._write(models, choices, start.added_likes(snapshot) / snapshot.likes)
+        new_share = start.new_share_of(snapshot)
+        items = self._write(models, choices, max(new_share - start.new_share, 0))
         del models
         write_common(self._database, self._run_id, items, goes_on=True)
         with self._database.transaction() as connection:
-            advance_start(connection, snapshot, start)
+            advance_start(connection, new_share)
             self._publish(connection, choices.verdict, goes_on=True)
             carry_run(connection, self._run_id)
         return None
@@ -139,6 +141,7 @@ class _Cycle:
         snapshot.blocks.add(write_items, writer, choices.item_weights, due)
         if model := self._model_for_users(choices.verdict):
             users = snapshot.blocks.add(write_users, writer, models.weights[model])
+        snapshot.blocks.add(Block.empty)
         self.written = f"Wrote the lists of {len(due):,} items and {users:,} users."
         return items
 

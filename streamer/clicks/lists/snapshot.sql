@@ -1,6 +1,5 @@
--- name: extent
-SELECT ARRAY[t.changes, c.changes], t.clock_us, streamer_data.microseconds(now())
-FROM streamer_data.totals t, streamer_data.classifier c;
+-- name: changes
+SELECT ARRAY[t.changes, c.changes] FROM streamer_data.totals t, streamer_data.classifier c;
 
 -- name: items
 COPY (

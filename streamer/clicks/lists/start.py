@@ -17,7 +17,7 @@ from streamer.arrays import Codes, Floats
 from streamer.clicks.lists.model.evaluation import Verdict, kept_gain
 from streamer.clicks.lists.model.training import Tuning
 from streamer.clicks.lists.model.vectors import Basis
-from streamer.clicks.lists.snapshot import Moment, Snapshot
+from streamer.clicks.lists.snapshot import JOB, Snapshot, codes_of
 from streamer.database.bulk import array
 from streamer.database.connections import Connection
 from streamer.database.statements import Statements
@@ -51,13 +51,7 @@ class Start:
     item_ids: list[str]
     basis: memoryview
     likes: int
-    new_likes: int
-    clock_us: int
-    read_us: int
-
-    @property
-    def moment(self) -> Moment:
-        return Moment(self.clock_us, self.read_us)
+    new_share: float
 
     @property
     def choices(self) -> Choices:
@@ -69,10 +63,11 @@ class Start:
         rows = np.frombuffer(self.basis, "<f2").reshape(len(self.item_ids), -1)
         return Basis(_codes(self.item_ids, snapshot), rows.astype(np.float32))
 
-    def added_likes(self, snapshot: Snapshot) -> int:
-        """Since the last fit. A full span loses about as many as it gains, so there, times tell."""
-        later = 0 if snapshot.span.whole else snapshot.later_likes
-        return max(abs(snapshot.likes - self.likes), later)
+    def new_share_of(self, snapshot: Snapshot) -> float:
+        """How much has come since the fit from nothing: of the events, or of the likes if more."""
+        growth = snapshot.growth
+        events = growth.new_rows / max(snapshot.span.events, 1) if growth else 1
+        return max(events, abs(snapshot.likes - self.likes) / max(snapshot.likes, 1))
 
     def obstacle(self, snapshot: Snapshot) -> str | None:
         """Why a fit cannot go on from here."""
@@ -81,8 +76,8 @@ class Start:
             return "a source was taken back"
         if span.forgotten_until != self.forgotten_until:
             return "a user was forgotten"
-        if self.new_likes + self.added_likes(snapshot) > _MOST_NEW_SHARE * snapshot.likes:
-            return "a thirtieth of the likes are new"
+        if self.new_share_of(snapshot) > _MOST_NEW_SHARE:
+            return "a thirtieth of the events are new"
         if span.read_at > self.began_at + _MOST_AGE:
             return "a day has passed"
         return None if self.item_ids and snapshot.likes else "there were no likes"
@@ -111,13 +106,12 @@ def save_start(connection: Connection, snapshot: Snapshot, choices: Choices, bas
         item_ids=array(snapshot.items["item_id"][basis.items]),
         basis=basis.rows.astype("<f2").tobytes(),
         likes=snapshot.likes,
-        **snapshot.moment._asdict(),
     )
+    snapshot.span.mark(connection, JOB)
 
 
-def advance_start(connection: Connection, snapshot: Snapshot, start: Start) -> None:
-    likes = {"likes": snapshot.likes, "new_likes": start.added_likes(snapshot)}
-    SQL.advance(connection, **likes, **snapshot.moment._asdict())
+def advance_start(connection: Connection, new_share: float) -> None:
+    SQL.advance(connection, new_share=new_share)
 
 
 def _as_arrays(weights: Mapping[str, list[float]]) -> dict[str, Floats]:
@@ -125,8 +119,4 @@ def _as_arrays(weights: Mapping[str, list[float]]) -> dict[str, Floats]:
 
 
 def _codes(item_ids: list[str], snapshot: Snapshot) -> Codes:
-    """An item that has left the span gets -1."""
-    given = pl.DataFrame({"item_id": item_ids}, {"item_id": pl.String})
-    known = snapshot.items.select("item_id").with_row_index("code")
-    codes = given.join(known, "item_id", "left", maintain_order="left")["code"]
-    return codes.cast(pl.Int32).fill_null(-1).to_numpy()
+    return codes_of(pl.Series(item_ids, dtype=pl.String), snapshot.items["item_id"].hash(0))

@@ -1,6 +1,5 @@
 -- name: read
-SELECT began_at, retractions, forgotten_until, settings, item_ids, basis, likes, new_likes, clock_us,
-       read_us
+SELECT began_at, retractions, forgotten_until, settings, item_ids, basis, likes, new_share
 FROM streamer_data.list_start;
 
 -- name: first_recent
@@ -13,14 +12,11 @@ JOIN streamer_data.list_evaluations e ON e.run_id = lower(s.fits) AND e.model = 
 -- name: save
 DELETE FROM streamer_data.list_start;
 INSERT INTO streamer_data.list_start (
-    began_at, retractions, forgotten_until, settings, item_ids, basis, likes, new_likes, clock_us,
-    read_us
+    began_at, retractions, forgotten_until, settings, item_ids, basis, likes, new_share
 ) VALUES (
     %(began_at)s, %(retractions)s, %(forgotten_until)s, %(settings)s, %(item_ids)s::text[], %(basis)s,
-    %(likes)s, 0, %(clock_us)s, %(read_us)s
+    %(likes)s, 0
 );
 
 -- name: advance
-UPDATE streamer_data.list_start
-SET likes = %(likes)s, new_likes = new_likes + %(new_likes)s, clock_us = %(clock_us)s,
-    read_us = %(read_us)s;
+UPDATE streamer_data.list_start SET new_share = %(new_share)s;

@@ -13,17 +13,18 @@ from streamer.clicks.lists.model.blocks import Block, in_batches
 from streamer.clicks.lists.model.candidates import Finder
 from streamer.clicks.lists.model.ranking import Lists
 from streamer.clicks.lists.model.registry import POPULAR, RECENT
+from streamer.clicks.lists.snapshot import codes_of
 from streamer.clicks.shards.span import Span
 from streamer.database.bulk import array, copy_in, literal, quoted, read_frame
 from streamer.database.statements import Statements
 
 SQL = Statements(__file__)
 
-_ITEM_USERS = {"item_id": pl.String, "had": pl.Int64, "fit_id": pl.Int64}
+_ITEM_USERS = {"item_id": pl.String, "users": pl.Int32, "fit_id": pl.Int32}
 _USER_MARKS = {"user_id": pl.String, "had": pl.Int64, "item": pl.String, "time_us": pl.Int64}
 # An item's list stays until its users have changed by this share.
 _LEAST_ITEM_CHANGE = 0.05
-# For each 1% of new likes, a fit that goes on writes so many percent of what one from nothing did,
+# For each 1% of new events, a fit that goes on writes so many percent of what one from nothing did,
 # and always a few lists. Users' lists lose most by age.
 _ITEM_BUDGET, _USER_BUDGET = 1.5, 5
 _FEW_LISTS = 30
@@ -40,27 +41,28 @@ class Writer:
     finder: Finder
     # Each item's id, eligibility, positives, users and popularity.
     items: pl.DataFrame
-    # The share of the likes that came since the last fit. With None, every list is written.
+    # The share of the events that came since the last fit. With None, every list is written.
     new_share: float | None
 
     def due_items(self) -> Integers:
         """Those with no list, those whose users changed most, and those that are rising."""
-        items = self.items.with_row_index("code").filter(pl.col("users") > 0)
-        if self.new_share is not None:
-            with self.span.database.transaction() as connection:
-                had = read_frame(connection, SQL.text["item_users"], _ITEM_USERS)
-                hottest = SQL.hottest_items(connection).scalar_one()
-            had = had.sort("fit_id").unique("item_id", keep="last")
-            items = items.join(had, "item_id", "left", maintain_order="left")
-            change = (pl.col("users") - pl.col("had")).abs()
-            rank = (change / pl.col("users").sqrt()).rank("ordinal", descending=True)
-            most = _FEW_LISTS + _ITEM_BUDGET * self.new_share * len(items)
-            items = items.filter(
-                change.is_null()
-                | (change >= _LEAST_ITEM_CHANGE * pl.col("users")) & (rank <= most)
-                | (change > 0) & pl.col("item_id").is_in(hottest)
-            )
-        return items["code"].to_numpy().astype(np.int64)
+        users, hashes = self.items["users"].to_numpy(), self.items["item_id"].hash(0)
+        if self.new_share is None:
+            return np.flatnonzero(users)
+        with self.span.database.transaction() as connection:
+            rows = read_frame(connection, SQL.text["item_users"], _ITEM_USERS).sort("fit_id")
+            hottest = pl.Series(SQL.hottest_items(connection).scalar_one(), dtype=pl.String)
+        # The last place is for the items that have left the span.
+        had = np.zeros(len(users) + 1, np.int32)
+        had[codes_of(rows["item_id"], hashes)] = rows["users"]
+        change = np.abs(users - had[:-1])
+        is_new, is_changed = had[:-1] == 0, change >= _LEAST_ITEM_CHANGE * users
+        most = _FEW_LISTS + int(_ITEM_BUDGET * self.new_share * np.count_nonzero(users))
+        urgency = change / np.sqrt(users + 1) * (is_changed & ~is_new)
+        is_due = is_new | np.isin(np.arange(len(users)), codes_of(hottest, hashes))
+        first = np.argsort(-urgency, kind="stable")[:most]
+        is_due[first[urgency[first] > 0]] = True
+        return np.flatnonzero(is_due & (change > 0) & (users > 0))
 
     def due_users(self, block: Block) -> pl.DataFrame:
         """Those who have new likes, and first those for whom these are the largest share."""

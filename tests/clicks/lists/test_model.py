@@ -24,11 +24,11 @@ from streamer.clicks.shards.steps import Shards
 
 
 def rows_of(lists, weights=None, times=None):
-    user = np.repeat(np.arange(len(lists), dtype="i4"), list(map(len, lists)))
+    starts = np.cumsum([0, *map(len, lists)], dtype="i4")
     item = np.concatenate(lists).astype("i4")
     weight = np.ones(len(item), "f4") if weights is None else np.array(weights, "f4")
     time = np.zeros(len(item), "u2") if times is None else np.array(times, "i8")
-    return Histories(len(lists), int(item.max()) + 1, user, item, weight, time)
+    return Histories(int(item.max()) + 1, starts, item, weight, time)
 
 
 def blocks_of(rows, count=1):

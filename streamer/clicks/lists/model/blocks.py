@@ -16,7 +16,7 @@ from streamer.clicks.shards.steps import Shards, total
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_BATCH = 2000
+_BATCH = 1500
 
 
 @dataclass
@@ -57,6 +57,10 @@ class Block:
         self.kept = None
         for name in "known", "test", "strength":
             vars(self).pop(name, None)
+
+    def empty(self) -> None:
+        """Free its memory, once no step is left."""
+        vars(self).clear()
 
     @property
     def user_draws(self) -> Floats:

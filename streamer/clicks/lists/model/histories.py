@@ -1,7 +1,6 @@
 """What each user has liked, in order."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -19,25 +18,31 @@ _LOW_RATING_STRENGTH = 0.5
 class Histories:
     """Rows by user, the oldest first. A negative weight is a low rating."""
 
-    users: int
     items: int
-    user: Codes
+    # Where each user's rows begin, and the last user's end. With wider numbers, SciPy would copy
+    # the other matrix of each product.
+    starts: Codes
     item: Codes
     weight: Matrix
     # In microseconds as read. preparation.py makes it a rank, which is 0 for a row with no time.
     time: NDArray[np.integer[Any]]
 
     def __len__(self) -> int:
-        return len(self.user)
+        return len(self.item)
 
-    def __getitem__(self, rows: Flags | Integers | slice) -> Self:
-        columns = ("user", "item", "weight", "time")
-        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
+    def __getitem__(self, rows: Flags) -> Self:
+        return self.taken(np.append(0, rows).cumsum(dtype=np.int32)[self.starts], rows)
 
-    @cached_property
-    def starts(self) -> Codes:
-        """With wider numbers, SciPy would copy the other matrix of each product."""
-        return np.append(0, np.bincount(self.user, minlength=self.users)).cumsum(dtype=np.int32)
+    def taken(self, starts: Codes, rows: Flags | Integers) -> Self:
+        return type(self)(self.items, starts, self.item[rows], self.weight[rows], self.time[rows])
+
+    @property
+    def users(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def user(self) -> Codes:
+        return np.arange(self.users, dtype=np.int32).repeat(self.lengths)
 
     @property
     def lengths(self) -> Codes:
@@ -46,7 +51,7 @@ class Histories:
     @property
     def steps_back(self) -> Integers:
         """How many later rows each row's user has."""
-        return self.starts[1:][self.user] - 1 - np.arange(len(self))
+        return self.starts[1:].repeat(self.lengths) - 1 - np.arange(len(self))
 
     @property
     def pairs(self) -> Integers:
@@ -74,9 +79,8 @@ class Histories:
         """Only these users, who are coded by their place among them."""
         firsts = self.starts[users]
         lengths = self.starts[users + 1] - firsts
-        user = np.repeat(np.arange(len(users), dtype=np.int32), lengths)
-        rows = np.arange(len(user)) + (firsts - lengths.cumsum() + lengths)[user]
-        return replace(self[rows], users=len(users), user=user)
+        starts = np.append(0, lengths).cumsum(dtype=np.int32)
+        return self.taken(starts, np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(lengths))
 
     def first_new(self, order: Codes, most: int) -> tuple[Integers, Codes]:
         """The first items of `order` that each user lacks: where each user's begin, and all."""
@@ -86,8 +90,8 @@ class Histories:
 def single_items(items: int, item: Codes) -> Histories:
     """A history for each of these items, which holds only that item."""
     size = len(item)
-    user = np.arange(size, dtype=np.int32)
-    return Histories(size, items, user, item, np.ones(size, np.float32), np.zeros(size, np.uint16))
+    starts = np.arange(size + 1, dtype=np.int32)
+    return Histories(items, starts, item, np.ones(size, np.float32), np.zeros(size, np.uint16))
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from streamer.arrays import Codes, Floats, Matrix
+from streamer.arrays import Codes, Flags, Floats, Matrix
 from streamer.clicks.lists.model.blocks import Block, Blocks
 from streamer.clicks.lists.model.heap import replace_worst
 from streamer.kernels import kernel
@@ -16,7 +16,7 @@ _MOST_PAIRS = 16_000_000
 _NEIGHBOURS, _LEAST_NEIGHBOURS = 100, 5
 # A block gives so many times the neighbours that are kept, as its best are not quite those of all.
 _SLACK = 4
-_PAIRS_AT_ONCE = 6_000_000
+_PAIRS_AT_ONCE = 4_000_000
 # What a pair weighs by its distance, from ten steps before an item to ten steps after it.
 _STEPS = np.arange(1, 11)
 _NEAR = np.concatenate([0.5 * _STEPS[::-1] ** -0.7, [0], _STEPS**-0.7])
@@ -45,12 +45,10 @@ def fit_pairs(blocks: Blocks, item_users: Floats) -> Pairs:
 
     def best(by_distance: Floats, start: int, end: int) -> csr_array:
         own = limits[start:end]
-        sums = blocks.add(_count, by_distance, start, _SLACK * own)
-        table = csr_array(_best_of_rows(sums.indptr, sums.indices, sums.data, own), sums.shape)
-        table.data = ((table.data * first[start:end].repeat(np.diff(table.indptr))) ** 0.7).astype(
-            "f4"
-        )
-        return table
+        counts = vstack(blocks.add(_count, by_distance, start, _SLACK * own), "csr")
+        sums, *places = _best_sums(counts.indptr, counts.indices, counts.data, own, items)
+        sums *= first[start:end].repeat(np.diff(places[1]))
+        return csr_array((sums**0.7, *places), (end - start, items))
 
     near, next_ = (
         vstack([best(by_distance, *each) for each in pairwise(bounds)], "csr")
@@ -63,28 +61,28 @@ def fit_pairs(blocks: Blocks, item_users: Floats) -> Pairs:
 def _keep_by_item(block: Block, scale: Matrix) -> tuple[Floats, int]:
     """Return how many neighbours each item can have at most, and 1 to count the blocks."""
     known = block.known
-    lengths = known.lengths[known.user]
+    lengths = known.lengths.repeat(known.lengths)
     by_item = known.matrix(np.arange(len(known), dtype=np.int32)).tocsc()
     # A user with many items says less about any two of them.
-    strength = block.strength * lengths.astype(np.float32) ** -0.125
-    block.kept = by_item.indptr, by_item.data, strength, scale
+    block.strength *= lengths.astype(np.float32) ** -0.125
+    block.kept = by_item.indptr, by_item.data, known.steps_back == 0, scale
     reach = np.bincount(known.item, np.minimum(lengths - 1, len(_NEAR) - 1), known.items)
     return reach.astype(np.float64), 1
 
 
-def _count(block: Block, by_distance: Floats, first: int, limits: Codes) -> csr_array:
+def _count(block: Block, by_distance: Floats, first: int, limits: Codes) -> list[csr_array]:
     """For the items from `first` on that `limits` is for."""
-    known, (starts, rows, strength, scale) = block.known, block.kept
-    starts = starts[first : first + len(limits) + 1]
-    arrays = _neighbours(starts, rows, known.user, known.item, strength, by_distance, scale, limits)
-    return csr_array(arrays, (len(limits), known.items))
+    starts, rows, is_last, scale = block.kept
+    starts, item = starts[first : first + len(limits) + 1], block.known.item
+    arrays = _neighbours(starts, rows, is_last, item, block.strength, by_distance, scale, limits)
+    return [csr_array(arrays, (len(limits), len(scale)))]
 
 
 @kernel
 def _neighbours(
     starts: Codes,
     rows: Codes,
-    user: Codes,
+    is_last: Flags,
     item: Codes,
     strength: Matrix,
     by_distance: Floats,
@@ -96,48 +94,58 @@ def _neighbours(
     room = min(limits.sum(), 2 * reach * (starts[-1] - starts[0]))
     values, neighbours = np.empty(room, np.float32), np.empty(room, np.int32)
     ends = np.zeros(len(starts), np.int32)
-    sums = np.zeros(len(scale), np.float32)
-    scaled, touched = np.empty(len(scale), np.float32), np.empty(len(scale), np.int32)
+    # No item is its own neighbour, so `touched` always has a free place.
+    sums, touched = np.zeros(len(scale), np.float32), np.empty(len(scale), np.int32)
     for first, limit in enumerate(limits):
         found = 0
         for row in rows[starts[first] : starts[first + 1]]:
-            for other in range(max(row - reach, 0), min(row + reach + 1, len(item))):
-                value = by_distance[other - row + reach] * strength[row] * strength[other]
-                if user[other] == user[row] and value > 1e-30:
-                    if sums[item[other]] == 0:
-                        touched[found] = item[other]
-                        found += 1
-                    sums[item[other]] += value
-        for place, second in enumerate(touched[:found]):
-            scaled[place], sums[second] = sums[second] * scale[second], 0
+            earliest = row
+            while earliest > max(row - reach, 0) and not is_last[earliest - 1]:
+                earliest -= 1
+            for other in range(earliest, row + reach + 1):
+                second, value = item[other], by_distance[other - row + reach] * strength[row]
+                value *= strength[other] * scale[second]
+                if value > 1e-30:
+                    touched[found] = second
+                    found += sums[second] == 0
+                    sums[second] += value
+                if is_last[other]:
+                    break
         start, end = ends[first], ends[first] + min(found, limit)
-        _take_best(scaled[:found], touched, values[start:end], neighbours[start:end])
+        _take_best(sums, touched[:found], values[start:end], neighbours[start:end])
         ends[first + 1] = end
     return values[: ends[-1]].copy(), neighbours[: ends[-1]].copy(), ends
 
 
 @kernel
-def _best_of_rows(
-    starts: Codes, items: Codes, values: Matrix, limits: Codes
+def _best_sums(
+    starts: Codes, item: Codes, values: Matrix, limits: Codes, items: int
 ) -> tuple[Matrix, Codes, Codes]:
-    ends = np.zeros(len(starts), np.int32)
-    for row, limit in enumerate(limits):
-        ends[row + 1] = ends[row] + min(starts[row + 1] - starts[row], limit)
-    best, best_items = np.empty(ends[-1], np.float32), np.empty(ends[-1], np.int32)
-    for row in range(len(limits)):
-        given, kept = slice(starts[row], starts[row + 1]), slice(ends[row], ends[row + 1])
-        _take_best(values[given], items[given], best[kept], best_items[kept])
-    return best, best_items, ends
+    """Of tables that stand below each other, each with a row for each of `limits`."""
+    best, neighbours = np.empty(len(item), np.float32), np.empty(len(item), np.int32)
+    ends = np.zeros(len(limits) + 1, np.int32)
+    sums, touched = np.zeros(items, np.float32), np.empty(items, np.int32)
+    for first, limit in enumerate(limits):
+        found = 0
+        for row in range(first, len(starts) - 1, len(limits)):
+            for entry in range(starts[row], starts[row + 1]):
+                touched[found] = item[entry]
+                found += sums[item[entry]] == 0
+                sums[item[entry]] += values[entry]
+        start, end = ends[first], ends[first] + min(found, limit)
+        _take_best(sums, touched[:found], best[start:end], neighbours[start:end])
+        ends[first + 1] = end
+    return best[: ends[-1]].copy(), neighbours[: ends[-1]].copy(), ends
 
 
 @kernel
-def _take_best(values: Matrix, items: Codes, best: Matrix, best_items: Codes) -> None:
-    """As many as `best` holds, which is no more than there are."""
-    if len(values) == len(best):
-        for place in range(len(values)):
-            best[place], best_items[place] = values[place], items[place]
-        return
-    best[:] = -np.inf
-    for place in range(len(values)):
-        if values[place] > best[0]:
-            replace_worst(best, best_items, values[place], items[place])
+def _take_best(sums: Matrix, touched: Codes, best: Matrix, best_items: Codes) -> None:
+    """Fill `best` from the touched sums, which are at least as many, and set those to zero."""
+    for place in range(len(best)):
+        best[place] = 0
+    for place, item in enumerate(touched):
+        if len(touched) == len(best):
+            best[place], best_items[place] = sums[item], item
+        elif sums[item] > best[0]:
+            replace_worst(best, best_items, sums[item], item)
+        sums[item] = 0

@@ -57,11 +57,12 @@ def _is_sorted_by_item(blocks: Blocks, share: float) -> bool:
 
 def _followers(block: Block, share: float) -> csr_array:
     rows = block.rows[(block.user_draws < share)[block.rows.user]]
-    follows = (rows.user[1:] == rows.user[:-1]) & (rows.item[1:] != rows.item[:-1])
+    follows = (np.diff(rows.user) == 0) & (rows.item[1:] != rows.item[:-1])
     pairs = rows.item[:-1][follows], rows.item[1:][follows]
     return csr_array((np.ones(follows.sum()), pairs), (rows.items, rows.items))
 
 
 def _shuffle(block: Block) -> None:
-    block.rows = block.rows[np.argsort(block.rows.user + block.row_draws(block.rows))]
+    rows = block.rows
+    block.rows = rows.taken(rows.starts, np.argsort(rows.user + block.row_draws(rows)))
     block.reset()
