@@ -27,6 +27,9 @@ _ID_BYTES = 100
 _ID_TEXT_COPIES = 3
 # Likes, segments and event keys write an id out for each event. This much of it is in _EVENT_BYTES.
 _SHORT_ID_BYTES = 16
+# What an event takes more for each of these that it has, beside the text. PostgreSQL gets a row for
+# each event id and for most contexts, so this also keeps a commit to about ten seconds.
+_OPTIONAL_BYTES = {"event_id": 350, "context": 150, "type_word": 0}
 # The caller waits once so many frames are still to be coded.
 _FRAMES_AHEAD = 4
 _CODER = ThreadPoolExecutor(1, "coder")
@@ -80,9 +83,10 @@ class Arrivals:
         self._partitions.append(Partition(records.source_id, records.partition))
         self._events += len(events)
         self._event_bytes += _EVENT_BYTES * len(events)
-        for column in map(events.get_column, ("event_id", "context", "type_word")):
-            if column.null_count() < len(events):
+        for column in map(events.get_column, _OPTIONAL_BYTES):
+            if given_count := len(events) - column.null_count():
                 self._event_bytes += _EVENT_BYTES * len(events) + int(column.estimated_size())
+                self._event_bytes += _OPTIONAL_BYTES[column.name] * given_count
         if self._ids:
             self._ids.code([events])
         elif self._events >= _MANY_EVENTS:

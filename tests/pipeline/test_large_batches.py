@@ -104,6 +104,14 @@ def test_a_long_id_weighs_on_the_batch_each_time_it_comes(database):
     assert len(gathered.rows) * 500 < gathered.size
 
 
+@pytest.mark.parametrize(("more", "most_events"), [({"id": 1}, 10**6), ({"slot": 1}, 2 * 10**6)])
+def test_a_batch_takes_fewer_events_that_have_ids_or_context(database, more, most_events):
+    feed, gathered = Feed(database, context={"slot": "slot"}), arrivals.Arrivals()
+    records, decoded = feed.run([click(**more)] * 1000, 0)
+    gathered.add(records, decoded.interactions)
+    assert writing.MAX_BATCH_BYTES / gathered.size * len(gathered) < most_events
+
+
 def test_a_batch_is_not_written_again_after_a_slow_check_has_failed(database, sql):
     feed, answered = Feed(database), threading.Event()
     attempts = "SELECT last_value FROM streamer_data.ledger_position WHERE is_called"
