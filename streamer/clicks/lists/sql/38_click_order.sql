@@ -6,24 +6,24 @@ CREATE OR REPLACE FUNCTION streamer_data.shortlist_head(
     fit_id integer, cohort integer, k bigint, f streamer_data.item_filters, others text[]
 ) RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    depth integer;
+    most bigint;
     item_ids text[];
 BEGIN
-    SELECT s.depth, s.item_ids INTO depth, item_ids
+    SELECT s.depth * ((k + 9) / 10), s.item_ids INTO most, item_ids
     FROM streamer_data.shortlists s WHERE s.fit_id = $1 AND s.segment = $2;
     IF NOT found THEN
         RETURN NULL;
     END IF;
-    item_ids := others || item_ids;
-    IF cardinality(f.among) <= 1000 THEN
-        -- Most of the list fails this test, which is quicker alone than with the other filters.
-        item_ids := ARRAY(
-            SELECT id FROM (SELECT unnest(item_ids)) AS listed (id)
-            WHERE (id IN (SELECT unnest(f.among))) IS TRUE
-        );
-        f.among := NULL;
+    IF f.members IS NULL THEN
+        RETURN streamer_data.passing_items(others || item_ids, most + cardinality(others), f);
     END IF;
-    RETURN streamer_data.passing_items(item_ids, depth * ((k + 9) / 10) + cardinality(others), f);
+    -- A category's popular items stand for it, so that only the best need a look-up.
+    RETURN ARRAY(
+        SELECT id FROM (SELECT unnest(item_ids || others)) AS listed (id)
+        WHERE CASE WHEN id IN (SELECT unnest(f.members)) THEN id NOT IN (SELECT unnest(f.barred))
+            AND streamer_data.was_shown(f.recent, id, f.shown_since_us) IS NOT TRUE END
+        LIMIT most
+    );
 END $$;
 
 -- The items that pass and are worth scoring for a user's best `k`, `others` among them. NULL if there
@@ -74,17 +74,15 @@ CREATE OR REPLACE FUNCTION streamer_data.by_click_model(
     user_id text, k bigint, f streamer_data.item_filters, model text, list_fits int4range
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    loose streamer_data.item_filters := f;
     -- What is new or rising since the shortlists were made.
     others text[];
     candidates text[];
 BEGIN
     IF f.category IS NOT NULL AND f.among IS NULL AND list_fits IS NOT NULL THEN
-        -- The category's popular items stand for it, which spares a look-up of each candidate.
-        loose.among := (streamer_data.common_list(list_fits, 'recent', f.category)).item_ids;
-        loose.among := coalesce(loose.among, '{}');
-        loose.category := NULL;
-        candidates := streamer_data.click_candidates(user_id, k, loose, model, loose.among[:k]);
+        f.members := (streamer_data.common_list(list_fits, 'recent', f.category)).item_ids;
+        f.members := coalesce(f.members, '{}');
+        candidates := streamer_data.click_candidates(user_id, k, f, model, f.members[:k]);
+        f.members := NULL;
         IF candidates IS NOT NULL THEN
             candidates := candidates || streamer_data.hottest_items(5);
         END IF;
