@@ -9,7 +9,7 @@ x-streamer: &streamer
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
-  environment:
+  environment: &settings
     STREAMER_DATABASE_URL_FILE: /secrets/database-url
     STREAMER_KAFKA_SERVERS: kafka:19092
     STREAMER_DASHBOARD_PASSWORD_FILE: /dashboard-secret/dashboard_password
@@ -51,6 +51,7 @@ services:
       POSTGRES_PASSWORD_FILE: /secrets/password
     ports:
       - 127.0.0.1:${POSTGRES_PORT:-5432}:5432
+    networks: [default, dask]
     volumes:
       - postgres:/var/lib/postgresql/data
       - secrets:/secrets:ro
@@ -127,6 +128,10 @@ services:
   worker:
     <<: *streamer
     command: [work, --metrics-port, "9100"]
+    environment:
+      <<: *settings
+      STREAMER_DASK_SCHEDULER: ${STREAMER_DASK_SCHEDULER:-}
+    networks: [default, dask]
     healthcheck: *process-health
 
   dashboard:
@@ -137,6 +142,32 @@ services:
     healthcheck:
       <<: *process-health
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8050/readyz')"]
+
+  # To fit on Dask:
+  #   STREAMER_DASK_SCHEDULER=tcp://dask-scheduler:8786 docker compose --profile dask up
+  # Whoever reaches a scheduler can run code on its workers, so they have a network of their own.
+
+  dask-scheduler:
+    <<: *streamer
+    profiles: [dask]
+    entrypoint: [dask, scheduler, --no-dashboard, --dashboard-address, "127.0.0.1:8787"]
+    environment: {}
+    volumes: []
+    networks: [dask]
+    depends_on: []
+
+  dask-worker:
+    <<: *streamer
+    profiles: [dask]
+    entrypoint: [dask, worker, "tcp://dask-scheduler:8786", --no-dashboard]
+    environment:
+      STREAMER_DATABASE_URL_FILE: /secrets/database-url
+    volumes:
+      - secrets:/secrets:ro
+    networks: [dask]
+    depends_on:
+      dask-scheduler: { condition: service_started }
+      migrate: { condition: service_completed_successfully }
 
   # The rest runs with: docker compose --profile monitoring up
 
@@ -206,6 +237,9 @@ services:
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:3000/api/health"]
     depends_on:
       grafana-grant: { condition: service_completed_successfully }
+
+networks:
+  dask: { internal: true }
 
 volumes:
   kafka:

@@ -5,7 +5,7 @@ COPY README.md constraints.txt pyproject.toml ./
 COPY migrations migrations
 COPY streamer streamer
 RUN python -m venv /opt/streamer \
-    && /opt/streamer/bin/pip install --no-cache-dir --constraint constraints.txt ".[avro,confluent,protobuf]"
+    && /opt/streamer/bin/pip install --no-cache-dir --constraint constraints.txt ".[avro,confluent,dask,protobuf]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/streamer /opt/streamer

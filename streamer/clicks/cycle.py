@@ -5,24 +5,30 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
-from streamer.clicks.decayed_counts import correct
-from streamer.clicks.evaluation.protocols import compare, suitable_protocol
+from streamer.clicks import full_fit
+from streamer.clicks.decayed_counts import correct, recount
+from streamer.clicks.evaluation.protocols import Comparison, compare, suitable_protocol
 from streamer.clicks.evaluation.selection import select_and_refit
-from streamer.clicks.examples import read_examples
-from streamer.clicks.fits import CycleResult, Fit, drop_superseded, publish
+from streamer.clicks.examples import Examples, Reading, read_examples
+from streamer.clicks.fits import CycleResult, Fit, drop_superseded, new_fit_id, publish
+from streamer.clicks.full_fit import FullFit
 from streamer.clicks.models import shortlists
-from streamer.clicks.models.contexts import fit_effects
-from streamer.clicks.models.events import Counts, Events
+from streamer.clicks.models.contexts import Effects
 from streamer.clicks.models.live_fit import LiveFit, for_new_user
-from streamer.clicks.models.rates import Strengths, fit_strengths
+from streamer.clicks.models.rates import Strengths
 from streamer.clicks.models.registry import select_models, worker_models
-from streamer.clicks.models.stream import Replay
-from streamer.clicks.models.weights import Weights
+from streamer.clicks.models.spread import Spread, SpreadModel, Vectors
 from streamer.clicks.runs import fail_run, start_run, tidy_runs
 from streamer.clicks.serving import Serving, check_serving
+from streamer.clicks.shards.clusters import on_cluster
+from streamer.clicks.shards.span import open_span
+from streamer.clicks.shards.steps import Cluster
+from streamer.clicks.stored_weights import write_weights
 from streamer.config.settings import Settings
 from streamer.database.connections import Database
 from streamer.errors import StreamerError, public_message
@@ -32,13 +38,13 @@ log = logging.getLogger(__name__)
 
 def run_cycle(database: Database, settings: Settings) -> None:
     """The caller holds the worker's lease."""
-    click_delay = timedelta(minutes=settings.click_delay_minutes)
     with database.transaction() as connection:
         tidy_runs(connection, settings.evaluation_retention_days)
-        serving = check_serving(connection, click_delay)
+        full_fit.SQL.drop_if_taken_back(connection)
+        serving = check_serving(connection, settings)
     if serving.outdated:
         with _recorded(database) as run_id:
-            _fit_and_publish(database, run_id, serving, click_delay)
+            on_cluster(settings, partial(_fit_and_publish, database, settings, run_id, serving))
     else:
         log.debug("No new interactions, so the click models stay as they are.")
     drop_superseded(database)
@@ -58,63 +64,101 @@ def _recorded(database: Database) -> Iterator[int]:
 
 
 def _fit_and_publish(
-    database: Database, run_id: int, serving: Serving, click_delay: timedelta
+    database: Database, settings: Settings, run_id: int, serving: Serving, cluster: Cluster
 ) -> None:
-    began = time.monotonic()
-    examples = read_examples(database, click_delay)
-    timeline = examples.timeline
-    events = timeline.events
-    log.debug("Read %d events in %.1f s.", len(events), time.monotonic() - began)
+    began, click_delay = time.monotonic(), timedelta(minutes=settings.click_delay_minutes)
+    # Attempts that fail again and again must not leave their weights to pile up.
+    drop_superseded(database)
+    with open_span(database, settings.training_events) as span:
+        full, mark = FullFit.to_go_on_from(span, settings)
+        examples = read_examples(cluster, span, click_delay, mark)
+        earlier, starts = full.restore(examples) if full else (None, {})
+    dataset = examples.dataset
+    log.debug("Read %d events in %.1f s.", dataset.events, time.monotonic() - began)
 
-    protocol, note = suitable_protocol(timeline)
-    comparison = compare(
-        timeline, protocol, select_models(worker_models()), as_served=True, note=note
-    )
+    effects = earlier.effects if earlier else dataset.effects()
+    counted = recount(examples, effects)
+    protocol, note = (full.protocol, full.note) if full else suitable_protocol(dataset)
+    specs = select_models(worker_models())
+    comparison = compare(dataset, protocol, specs, as_served=True, note=note, earlier=earlier)
     log.debug("Evaluated after %.1f s.", time.monotonic() - began)
 
-    history = timeline.history
-    item_counts = events.item_counts + history.expired_items
-    strengths = fit_strengths(events.user_counts + history.expired_users, item_counts)
+    spread = dataset.train_before()
+    item_counts = spread.item_counts + dataset.older_items
+    strengths = Strengths(*full.strengths) if full else dataset.strengths(spread)
     choice, holds, fitted = select_and_refit(
-        comparison, events, strengths, serving.model, serving.pinned, serving.holds
+        comparison, spread, strengths, serving.model, serving.pinned, serving.holds
     )
     if examples.changes and item_counts.events.sum() <= item_counts.positives.sum():
         reason = "The events have no negatives, so there is no click chance to estimate."
         choice = choice._replace(reason=reason)
-    effects = fit_effects(events, history.contexts)
-    readings, clock_us = Replay(history, np.exp(effects.of_contexts)).read_items()
-    fits = {
-        name: Fit(fit, shortlists.by_score(fit.log_odds(for_new_user(readings), strengths)))
-        if isinstance(fit, LiveFit)
-        else _with_shortlists(fit, events, item_counts, strengths)
-        for name, fit in fitted.items()
-    }
-    by_rate = shortlists.by_item_rate(item_counts, strengths.item, np.arange(events.items))
     log.debug("Refitted after %.1f s.", time.monotonic() - began)
 
-    correct(database, examples.stored, examples.user_ids, timeline.withheld, readings, clock_us)
-    result = CycleResult(
-        run_id, serving, click_delay, comparison, choice, holds, strengths, effects, by_rate, fits
-    )
-    choice = publish(database, examples, result)
+    by_rate = partial(shortlists.by_item_rate, item_counts, strengths.item)
+    unseen = np.flatnonzero(dataset.shards.add(Reading.fitted_by_item) == 0)
+    fits, kept = {}, {}
+    for name, fit in fitted.items():
+        fit_id, model = new_fit_id(database), comparison.servable[name].model
+        if isinstance(fit, LiveFit):
+            scores = fit.log_odds(for_new_user(counted.right, item_counts), strengths)
+            lists, own = shortlists.by_score(scores), {"live": fit.numbers()}
+        elif full:
+            write_weights(examples, spread, fit_id, fit, full.cohorts(name), starts[name])
+            lists, own = by_rate(unseen), {}
+        else:
+            lists, own = _write_whole(examples, spread, fit_id, cast(SpreadModel, model), fit)
+            lists += by_rate(unseen)
+        fits[name] = Fit(fit_id, fit, lists)
+        if model and own:
+            kept[name] = own | {"fit_id": fit_id, "parameters": model.parameters}
+    log.debug("Wrote the weights after %.1f s.", time.monotonic() - began)
+
+    if any(hold.cause != "worse" for hold in holds.values()):
+        full = None
+    elif not full and len(kept) == len(fits):
+        full = _full_fit(examples, comparison, strengths, effects, kept)
+    correct(database, examples, counted)
+    outcome = comparison, choice, holds, strengths, effects, by_rate(np.arange(spread.items)), fits
+    choice = publish(database, examples, CycleResult(run_id, serving, settings, *outcome, full))
+    if not dataset.goes_on:
+        # Left to autovacuum or to readers, this would write its WAL during later cycles.
+        database.vacuum("streamer_data.user_weights, streamer_data.item_weights")
     if not examples.changes:
         log.info("No interactions have been counted, so there is no click model to fit yet.")
         return
     log.info(
-        "Fitted the click models to %s events in %.1f s. %s serves. %s",
-        f"{len(events):,}",
+        "Fitted the click models to %s events in %.1f s%s. %s serves. %s",
+        f"{dataset.events:,}",
         time.monotonic() - began,
+        ", going on from an earlier fit" if dataset.goes_on else "",
         choice.model,
         choice.reason,
     )
 
 
-def _with_shortlists(
-    weights: Weights, events: Events, item_counts: Counts, strengths: Strengths
-) -> Fit:
-    cohorts, lists = shortlists.by_cohort(weights, events)
-    if events.items > shortlists.SMALL_CATALOGUE and not lists:
+def _write_whole(
+    examples: Examples, spread: Spread, fit_id: int, model: SpreadModel, vectors: Vectors
+) -> tuple[list[shortlists.Shortlist], dict[str, Any]]:
+    """Return its cohorts' shortlists, and what a patch will need if the model can have one."""
+    (cohorts, lists), saved = shortlists.by_cohort(spread, vectors), model.saved()
+    if cohorts and not lists:
         log.warning("Tastes are too varied for shortlists, so `recommend` will score every item.")
-    unseen = np.flatnonzero(events.item_counts.events == 0)
-    lists += shortlists.by_item_rate(item_counts, strengths.item, unseen)
-    return Fit(weights, lists, cohorts)
+    write_weights(
+        examples, spread, fit_id, vectors, cohorts, saved.item_evidence if saved else None
+    )
+    if not saved:
+        return lists, {}
+    found = cohorts and [cohorts.stretch.tolist(), cohorts.centres.tolist()]
+    return lists, {"width": vectors.item.shape[1], "settings": saved.settings, "cohorts": found}
+
+
+def _full_fit(
+    examples: Examples,
+    comparison: Comparison,
+    strengths: Strengths,
+    effects: Effects,
+    models: dict[str, dict[str, Any]],
+) -> FullFit:
+    dataset, listed = examples.dataset, [(*value, effect) for value, effect in effects.items()]
+    sizes = examples.span.events, dataset.events - dataset.settled, dataset.last_unsettled_us
+    return FullFit(comparison.protocol, comparison.note, *sizes, strengths, listed, models)

@@ -1,16 +1,3 @@
--- name: items
-COPY (
-    SELECT withheld_events, withheld_positives, decayed_us,
-           s[1], s[2], s[3], s[4], s[5], s[6], s[7], p[1], p[2], p[3], p[4], p[5], p[6], p[7], item_id
-    FROM streamer_data.item_counts, LATERAL (SELECT decayed_skips, decayed_positives) AS d (s, p)
-) TO STDOUT CSV;
-
--- name: withheld_ids
-COPY (SELECT id FROM streamer_data.withheld_rows) TO STDOUT CSV;
-
--- name: withheld_totals
-SELECT withheld_events, withheld_positives FROM streamer_data.totals;
-
 -- name: correct_items
 -- The items are locked in the order that every writer keeps.
 SELECT streamer_data.lock_users(false);

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from itertools import count
 
+from streamer.clicks.decayed_counts import recount
 from streamer.clicks.evaluation.protocols import (
     Comparison,
     EvaluationProtocol,
@@ -14,6 +15,9 @@ from streamer.clicks.evaluation.protocols import (
 from streamer.clicks.examples import read_examples
 from streamer.clicks.models.registry import ModelSpec
 from streamer.clicks.runs import finish_run, start_run
+from streamer.clicks.shards.clusters import on_cluster
+from streamer.clicks.shards.span import open_span
+from streamer.clicks.shards.steps import Cluster
 from streamer.config.settings import Settings
 from streamer.database.connections import Database
 
@@ -28,15 +32,22 @@ def evaluate(
 ) -> tuple[int, Comparison]:
     """Return the run's id and its results. `progress` is told (model, steps done, all steps)."""
     began = time.monotonic()
-    timeline = read_examples(database, timedelta(minutes=settings.click_delay_minutes)).timeline
-    done, steps = count(), len(specs) * count_folds(timeline, protocol, repeats)
-    comparison = compare(
-        timeline,
-        protocol,
-        specs,
-        repeats=repeats,
-        progress=lambda model: progress(model, next(done), steps),
-    )
+
+    def job(cluster: Cluster) -> Comparison:
+        with open_span(database, settings.training_events) as span:
+            examples = read_examples(cluster, span, timedelta(minutes=settings.click_delay_minutes))
+        if not span.whole:
+            recount(examples, examples.dataset.effects())
+        done, steps = count(), len(specs) * count_folds(examples.dataset, protocol, repeats)
+        return compare(
+            examples.dataset,
+            protocol,
+            specs,
+            repeats=repeats,
+            progress=lambda model: progress(model, next(done), steps),
+        )
+
+    comparison = on_cluster(settings, job)
     with database.transaction() as connection:
         run_id = start_run(connection, "evaluate", time.monotonic() - began)
         finish_run(connection, run_id, comparison)

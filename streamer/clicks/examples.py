@@ -1,177 +1,193 @@
-"""The ledger as arrays for the click models."""
+"""The span of the ledger as arrays for the click models. Each part reads its own."""
 
-import hashlib
-from concurrent.futures import ThreadPoolExecutor
+import io
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from functools import cached_property, partial
-from typing import NamedTuple
+from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from streamer.arrays import Codes
-from streamer.clicks.decayed_counts import Stored
-from streamer.clicks.evaluation.timeline import Timeline, build_timeline
-from streamer.clicks.ledger.reading import read_shards
+from streamer.arrays import Codes, Integers
+from streamer.clicks.evaluation.dataset import Dataset, tested_share
+from streamer.clicks.evaluation.holding import Holding, is_tested
+from streamer.clicks.item_counts import Stored
 from streamer.clicks.ledger.segments import Segment, unpack
 from streamer.clicks.models.events import Counts
 from streamer.clicks.models.history import NO_TIME, History
-from streamer.database.connections import Connection, Database
+from streamer.clicks.shards.span import Span
+from streamer.clicks.shards.steps import Cluster, Part
+from streamer.database.bulk import array, read_frame
 from streamer.database.statements import Statements
-from streamer.kernels import CORES
 from streamer.records import Kind
 
 SQL = Statements(__file__)
 
-_COLUMNS = ("user", "item", "kind", "time_us")
+_COLUMNS = {"user": "i4", "item": "i4", "kind": "i1", "time_us": "i8", "context": "i4", "new": "i1"}
+_COLUMNS["user_keys"] = "u8"
+_USER_COUNTS = dict.fromkeys(("place", "events", "positives"), pl.Int64)
 
 
-class ForgottenUsers:
-    """Finds which of the users that were read have been forgotten since."""
+class Reading(Holding):
+    """A part that knows its users' ids."""
 
-    def __init__(self, connection: Connection, read_at: datetime, user_ids: pl.Series) -> None:
-        self._read_at = read_at
-        self._user_ids = user_ids
-        self._salt = bytes(SQL.marker_salt(connection).scalar_one())
-        self._handled: set[tuple[bytes, datetime]] = set()
-        self._new_markers(connection)
+    def __init__(self, part: Part, span: Span, item_ids: pl.Series, mark: int | None) -> None:
+        """Rows after the position `mark` are new to the stored fit."""
+        share = tested_share(span.events)
+        self._ids, self._firsts, rows = [], [0], _Rows(len(item_ids))
+        for segments in span.read(part):
+            history, user_ids = _decode(span, segments, item_ids, mark, share)
+            rows.append(history)
+            # Compressed, since ids would take more memory than all else that is kept of a user.
+            packed, layout = io.BytesIO(), pl.CompatLevel.oldest()
+            user_ids.to_frame("user_id").write_ipc(packed, compression="zstd", compat_level=layout)
+            self._ids.append(packed.getvalue())
+            self._firsts.append(self._firsts[-1] + history.users)
+        super().__init__(part.number, rows.history(), share, goes_on=mark is not None)
 
-    def take(self, connection: Connection) -> pl.Series:
-        """Those forgotten since the last call, or for the first call, since they were read."""
-        starts = [_marker_start(marker) for marker in self._new_markers(connection)]
-        if not starts:
-            return self._user_ids.clear()
-        return self._user_ids.filter(self._marker_starts.is_in(starts))
+    def ids_by_shard(self, users: Codes | Integers) -> Iterator[tuple[slice, pl.Series]]:
+        """The ids of these codes, which must be in order."""
+        ends = np.searchsorted(users, self._firsts)
+        for shard, packed in enumerate(self._ids):
+            if len(own := users[some := slice(*ends[shard : shard + 2])]):
+                yield some, pl.read_ipc(packed).to_series()[own - self._firsts[shard]]
 
-    def _new_markers(self, connection: Connection) -> list[bytes]:
-        rows = SQL.recently_forgotten(connection, read_at=self._read_at)
-        new = {(bytes(marker), time) for marker, time in rows} - self._handled
-        self._handled |= new
-        return [marker for marker, _ in new]
+    def ids(self, users: Codes | Integers) -> pl.Series:
+        return pl.concat(
+            [pl.Series(dtype=pl.String), *(ids for _, ids in self.ids_by_shard(users))]
+        )
 
-    @cached_property
-    def _marker_starts(self) -> pl.Series:
-        """streamer_data.user_marker again. Hashed here, once, later searches are instant."""
-        markers = (hashlib.sha256(self._salt + user.encode()).digest() for user in self._user_ids)
-        return pl.Series(np.fromiter(map(_marker_start, markers), np.int64, len(self._user_ids)))
+    def fitted_by_item(self) -> Integers:
+        """How many of each item's events the full fit has seen."""
+        events, new = self.timeline.events, self.timeline.new
+        old = new == 0 if self.goes_on else np.ones(len(events), bool)
+        return Counts.of(events.item, old, events.items).positives
 
-
-def _marker_start(marker: bytes) -> int:
-    return int.from_bytes(marker[:8], signed=True)
+    def rows_by_item(self) -> Counts:
+        return self.history.counts(self.history.item, self.history.items)
 
 
 @dataclass(frozen=True)
 class Examples:
-    """The events of one snapshot. A user's or item's code is its place in the ids.
+    """The events of one snapshot. An item's code is its row in `stored.items`."""
 
-    Items are sorted. Users are sorted within each shard, so weights are written nearly in the order
-    of their index.
-    """
-
-    timeline: Timeline
-    user_ids: pl.Series
-    item_ids: pl.Series
+    dataset: Dataset
+    span: Span
     stored: Stored
     changes: int
-    forgotten: ForgottenUsers
+
+    @property
+    def item_ids(self) -> pl.Series:
+        return self.stored.items["id"]
 
 
-class _Shard(NamedTuple):
-    """Users are coded within the shard, and items among all."""
-
-    user_ids: pl.Series
-    history: History
-
-
-def read_examples(database: Database, click_delay: timedelta) -> Examples:
-    with database.transaction(snapshot=True) as connection, ThreadPoolExecutor(CORES) as pool:
-        changes, now, clock_us = SQL.extent(connection).one()
-        stored = Stored.read(connection)
-        decode = partial(_decode, item_type=pl.Enum(stored.items["id"]))
-        shards = list(pool.map(decode, read_shards(connection))) or [decode([])]
-        user_ids = pl.concat([shard.user_ids for shard in shards], rechunk=True)
-        forgotten = ForgottenUsers(connection, now, user_ids)
-    history = _joined(shards)
-    history.clock_us = clock_us
-    timeline = build_timeline(history, round((now - click_delay).timestamp() * 1e6))
-    return Examples(timeline, user_ids, stored.items["id"], stored, changes, forgotten)
+def read_examples(
+    cluster: Cluster, span: Span, click_delay: timedelta, mark: int | None = None
+) -> Examples:
+    with span.transaction() as connection:
+        changes, clock_us = SQL.extent(connection).one()
+        stored = Stored.read(connection, span)
+    item_ids = stored.items["id"]
+    shards = cluster.hold(span.events, Reading, span, item_ids, mark)
+    older = stored.beyond(shards.add(Reading.rows_by_item))
+    settled_until_us = round((span.read_at - click_delay).timestamp() * 1e6)
+    dataset = Dataset(shards, item_ids.hash().to_numpy(), older, settled_until_us, clock_us)
+    return Examples(dataset, span, stored, changes)
 
 
-def _decode(segments: list[Segment], item_type: pl.Enum) -> _Shard:
-    rows = unpack([segment for segment in segments if not segment.expired])
-    user_ids, user_codes = _sorted_codes(rows.user_ids)
-    item_codes = rows.item_ids.cast(item_type, strict=False).to_physical().fill_null(0).to_numpy()
-    expired = [segment for segment in segments if segment.expired]
-    totals = unpack(expired).frame() if expired else None
+def _decode(
+    span: Span, segments: list[Segment], item_ids: pl.Series, mark: int | None, share: float
+) -> tuple[History, pl.Series]:
+    """One shard, with its users' ids. Users are coded within it, and items among all."""
+    has_older = not span.whole or any(segment.expired for segment in segments)
+    segments = [segment for segment in segments if not segment.expired]
+    rows = unpack(segments)
+    item_codes = item_ids.search_sorted(rows.item_ids).to_numpy()
     kind, timed = rows.traits["kind"].to_numpy(), rows.traits["timed"].to_numpy()
+    # An erased user's line has no rows.
+    lines = np.flatnonzero(np.bincount(rows.user[(kind != Kind.INTEREST)[rows.trait]]))
+    keys, codes = np.unique(rows.user_ids.hash().to_numpy()[lines], return_inverse=True)
+    user_codes, firsts = np.zeros(len(rows.user_ids), np.int32), np.empty(len(keys), np.int64)
+    user_codes[lines], firsts[codes] = codes, lines
     history = History(
         user=user_codes[rows.user],
         item=item_codes.astype(np.int32)[rows.item],
         kind=kind[rows.trait],
         time_us=rows.time_us if timed.all() else np.where(timed[rows.trait], rows.time_us, NO_TIME),
-        expired_users=_counts(totals, "user_id", user_ids),
-        expired_items=_counts(totals, "item_id", item_type.categories),
+        user_keys=keys,
+        items=len(item_ids),
     )
+    if mark is not None:
+        # The segments are in order of position, and users' lines in order of segment.
+        old_lines = sum(segment.user_count for segment in segments if segment.position <= mark)
+        history.new = (rows.user >= old_lines).view(np.int8)
     if rows.traits["context"].is_not_null().any():
         history.contexts = rows.traits["context"].fill_null("{}").to_list()
         history.context = rows.trait.astype(np.int32)
     if (kind == Kind.INTEREST).any():
         history.keep(history.kind != Kind.INTEREST)
-    return _Shard(user_ids, history)
+    user_ids = rows.user_ids[firsts]
+    if has_older:
+        history.older_users = _older_users(span, history, user_ids, share)
+    return history, user_ids
 
 
-def _joined(shards: list[_Shard]) -> History:
-    """One history of all, with users coded in turn. This uses the shards up, to save memory."""
-    size = sum(len(shard.history.user) for shard in shards)
-    first = shards[0].history
-    columns = {name: np.empty(size, getattr(first, name).dtype) for name in _COLUMNS}
-    contexts = {"{}": 0} if any(shard.history.contexts for shard in shards) else {}
-    context = np.zeros(size if contexts else 0, np.int32)
-    expired_users, expired_items = [], first.expired_items
-    start = users = 0
-    while shards:
-        user_ids, part = shards.pop(0)
-        part.user += users
-        for name, column in columns.items():
-            column[start : start + len(part.user)] = getattr(part, name)
-        if part.contexts:
-            codes = np.array([contexts.setdefault(text, len(contexts)) for text in part.contexts])
-            context[start : start + len(part.user)] = codes[part.context]
-        start, users = start + len(part.user), users + len(user_ids)
-        expired_users.append(part.expired_users)
-        if part is not first:
-            expired_items += part.expired_items
-    return History(
-        columns["user"],
-        columns["item"],
-        columns["kind"],
-        columns["time_us"],
-        expired_users=Counts(
-            np.concatenate([counts.events for counts in expired_users]),
-            np.concatenate([counts.positives for counts in expired_users]),
-        ),
-        expired_items=expired_items,
-        context=context,
-        contexts=list(contexts),
-    )
+def _older_users(span: Span, history: History, user_ids: pl.Series, share: float) -> Counts:
+    """Only the test needs these, so only its users are looked up."""
+    wanted, read = is_tested(history.user_keys, share), history.counts(history.user, history.users)
+    if len(history.new):
+        wanted &= np.bincount(history.user[history.new > 0], minlength=history.users) > 0
+    users, older = np.flatnonzero(wanted), np.zeros((2, history.users), np.int32)
+    with span.transaction() as connection:
+        SQL.prefer_indexes(connection)
+        found = read_frame(connection, SQL.text["counts"], _USER_COUNTS, ids=array(user_ids[users]))
+    users = users[found["place"].to_numpy() - 1]
+    older[0, users] = found["events"].to_numpy() - read.events[users]
+    older[1, users] = found["positives"].to_numpy() - read.positives[users]
+    return Counts(*older)
 
 
-def _sorted_codes(ids: pl.Series) -> tuple[pl.Series, Codes]:
-    """The distinct ids in order, and each id's place among them. An erased one is empty."""
-    order = ids.arg_sort()
-    ids = ids[order]
-    is_new = ids != ids.shift(fill_value="")
-    codes = np.empty(len(ids), np.int32)
-    codes[order.to_numpy()] = is_new.to_numpy().cumsum() - 1
-    return ids.filter(is_new), codes
+class _Rows:
+    """Shards one after another, with their users coded in turn.
+
+    The columns grow in place. Joining them at the end would leave as much memory again in holes.
+    """
+
+    def __init__(self, items: int) -> None:
+        self._items, self._contexts = items, {"{}": 0}
+        self._columns: dict[str, Any] = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
+        self._older: list[Any] = [np.empty(0, np.int32), np.empty(0, np.int32)]
+
+    def append(self, shard: History) -> None:
+        rows, users = len(self._columns["user"]), len(self._columns["user_keys"])
+        shard.user += users
+        if shard.contexts:
+            codes = [
+                self._contexts.setdefault(text, len(self._contexts)) for text in shard.contexts
+            ]
+            shard.context = np.array(codes, np.int32)[shard.context]
+        for name, column in self._columns.items():
+            _put(column, users if name == "user_keys" else rows, getattr(shard, name))
+        if older := shard.older_users:
+            _put(self._older[0], users, older.events)
+            _put(self._older[1], users, older.positives)
+
+    def history(self) -> History:
+        history = History(items=self._items, **self._columns)
+        if len(history.context):
+            history.context.resize(len(history.user), refcheck=False)
+            history.contexts = list(self._contexts)
+        if len(self._older[0]):
+            for column in self._older:
+                column.resize(history.users, refcheck=False)
+            history.older_users = Counts(*self._older)
+        self._columns = {}
+        return history
 
 
-def _counts(totals: pl.DataFrame | None, key: str, ids: pl.Series) -> Counts:
-    counts = Counts(np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int64))
-    if totals is not None:
-        sums = totals.group_by(key).agg(pl.sum("events", "positives"))
-        sums = sums.join(ids.to_frame(key).with_row_index("code"), on=key)
-        codes = sums["code"].to_numpy()
-        counts.events[codes], counts.positives[codes] = sums["events"], sums["positives"]
-    return counts
+def _put(column: Any, start: int, values: Any) -> None:
+    """Where earlier shards had no values, there are zeros."""
+    if len(values):
+        column.resize(start + len(values), refcheck=False)
+        column[start:] = values

@@ -1,10 +1,13 @@
 -- name: extent
-SELECT changes, now(), clock_us FROM streamer_data.totals;
+SELECT changes, clock_us FROM streamer_data.totals;
 
--- name: recently_forgotten
--- A day back, since a marker is dated some time before its transaction commits.
-SELECT marker, forgotten_at FROM streamer_data.forgotten_users
-WHERE forgotten_at > %(read_at)s - interval '1 day';
+-- name: prefer_indexes
+SET LOCAL enable_seqscan = off; SET LOCAL jit = off;
 
--- name: marker_salt
-SELECT salt FROM streamer_data.marker_salt;
+-- name: counts
+COPY (
+    SELECT place, events, positives
+    FROM unnest(%(ids)s::text[]) WITH ORDINALITY AS given (id, place), LATERAL (
+        SELECT * FROM streamer_data.user_counts WHERE user_id = id COLLATE "C" LIMIT 1
+    ) AS counts
+) TO STDOUT CSV;

@@ -1,18 +1,26 @@
--- name: supersede
-UPDATE streamer_data.fits SET model = NULL WHERE model <> ALL (%(kept)s::text[]);
-
 -- name: add
-INSERT INTO streamer_data.fits (model, logistic) VALUES (%(model)s, %(logistic)s);
-UPDATE streamer_data.fits SET weights_fit_id = id WHERE model = %(model)s RETURNING id;
+INSERT INTO streamer_data.fits DEFAULT VALUES RETURNING id;
 
--- name: add_live
-INSERT INTO streamer_data.fits (model, weights_fit_id, live)
-VALUES (%(model)s, %(weights_fit_id)s, (
+-- name: supersede
+UPDATE streamer_data.fits SET model = NULL, patch_id = NULL WHERE model <> ALL (%(kept)s::text[]);
+
+-- name: name
+UPDATE streamer_data.fits SET model = %(model)s, logistic = %(logistic)s, weights_fit_id = id
+WHERE id = %(id)s;
+
+-- name: name_live
+UPDATE streamer_data.fits SET model = %(model)s, weights_fit_id = %(weights_fit_id)s, live = (
     %(slow)s, %(fast)s, %(strength)s, %(intercept)s, %(used)s::integer[], %(lows)s::float8[],
     %(highs)s::float8[], %(slopes)s::float8[], %(firsts)s::integer[], %(seconds)s::integer[],
     %(products)s::float8[]
-))
-RETURNING id;
+)
+WHERE id = %(id)s;
+
+-- name: patch
+-- A model that consults this one gets the patch too.
+UPDATE streamer_data.fits SET patch_id = %(patch_id)s
+WHERE weights_fit_id = (SELECT id FROM streamer_data.fits WHERE model = %(model)s);
+SELECT id FROM streamer_data.fits WHERE model = %(model)s;
 
 -- name: replace_effects
 DELETE FROM streamer_data.context_effects;
@@ -22,18 +30,22 @@ SELECT unnest(%(field)s::text[]), unnest(%(value)s::text[]), unnest(%(log_odds)s
 -- name: add_shortlist
 INSERT INTO streamer_data.shortlists VALUES (%(fit_id)s, %(cohort)s, %(depth)s, %(item_ids)s);
 
--- name: drop_baseline_shortlist
-DELETE FROM streamer_data.shortlists WHERE fit_id = 0;
+-- name: drop_first_shortlist
+DELETE FROM streamer_data.shortlists WHERE fit_id = %(fit_id)s AND segment = 0;
 
 -- name: lock_users
 SELECT streamer_data.lock_users(false);
 
--- name: forget
-DELETE FROM streamer_data.user_weights
-WHERE fit_id = ANY (%(fit_ids)s::integer[]) AND user_id = ANY (%(user_ids)s::text[]);
-
 -- name: superseded
-SELECT id FROM streamer_data.fits WHERE model IS NULL;
+-- A step of a failed attempt may have written users' weights after their fit was dropped.
+WITH RECURSIVE written (id) AS (
+    SELECT min(fit_id) FROM streamer_data.user_weights
+    UNION ALL
+    SELECT (SELECT min(fit_id) FROM streamer_data.user_weights WHERE fit_id > id)
+    FROM written WHERE id IS NOT NULL
+)
+SELECT id FROM written WHERE id IS NOT NULL UNION SELECT id FROM streamer_data.fits
+EXCEPT SELECT unnest(ARRAY[id, patch_id]) FROM streamer_data.fits WHERE model IS NOT NULL;
 
 -- name: drop_some_users
 -- Returns the last id dropped. With fewer than `count` left it drops none, and returns NULL.

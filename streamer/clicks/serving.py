@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from streamer.clicks.evaluation.choice import PINNED, Choice, Hold
 from streamer.clicks.models.registry import BASELINE, servable_models
+from streamer.config.settings import Settings
 from streamer.database.connections import Connection
 from streamer.database.statements import Statements
 from streamer.errors import InputError
@@ -21,8 +22,9 @@ class Serving(NamedTuple):
     holds: Mapping[str, Hold]
 
 
-def check_serving(connection: Connection, click_delay: timedelta) -> Serving:
-    model, pinned, outdated = SQL.check(connection, click_delay=click_delay).one()
+def check_serving(connection: Connection, settings: Settings) -> Serving:
+    delay, events = timedelta(minutes=settings.click_delay_minutes), settings.training_events
+    model, pinned, outdated = SQL.check(connection, click_delay=delay, training_events=events).one()
     return Serving(model, pinned, outdated, read_holds(connection))
 
 

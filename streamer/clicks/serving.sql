@@ -4,6 +4,7 @@ FROM streamer_data.totals t
 RETURNING s.model, s.pinned,
     s.changes IS DISTINCT FROM t.changes
     OR s.click_delay IS DISTINCT FROM %(click_delay)s
+    OR s.training_events IS DISTINCT FROM %(training_events)s
     OR coalesce(s.last_unsettled_at + s.click_delay <= now(), false);
 
 -- name: pin
@@ -35,8 +36,9 @@ SELECT pinned FROM streamer_data.serving FOR UPDATE;
 UPDATE streamer_data.serving
 SET since = CASE WHEN model = %(model)s THEN since ELSE clock_timestamp() END,
     model = %(model)s, reason = %(reason)s,
-    (fit_id, logistic, live, weights_fit_id) = (
-        SELECT id, logistic, live, weights_fit_id FROM streamer_data.fits WHERE model = %(model)s
+    (fit_id, logistic, live, weights_fit_id, patch_id) = (
+        SELECT id, logistic, live, weights_fit_id, patch_id FROM streamer_data.fits
+        WHERE model = %(model)s
     );
 
 -- name: record_cycle
@@ -44,4 +46,4 @@ UPDATE streamer_data.serving
 SET user_strength = %(user_strength)s,
     item_strength = %(item_strength)s, run_id = %(run_id)s, fitted_at = clock_timestamp(),
     checked_at = clock_timestamp(), changes = %(changes)s, click_delay = %(click_delay)s,
-    last_unsettled_at = to_timestamp(%(last_unsettled_us)s / 1e6);
+    training_events = %(training_events)s, last_unsettled_at = to_timestamp(%(last_unsettled_us)s / 1e6);

@@ -1,6 +1,7 @@
 """Whole columns in and out of PostgreSQL, with no Python object for each value."""
 
 import io
+import struct
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ SLICE_ROWS = 100_000
 # Below this, the driver writes an array sooner than Polars starts to.
 _FEW_ROWS = 200
 _COPY_BUFFER_BYTES = 1 << 20
+BINARY_HEADER, BINARY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 
 def quoted(text: pl.Expr) -> pl.Expr:
@@ -74,3 +76,17 @@ def copy_in(connection: Connection, table: str, frame: pl.DataFrame) -> None:
     columns = ", ".join(f'"{name}"' for name in frame.columns)
     with cursor(connection) as raw:
         raw.copy_expert(f"COPY {table} ({columns}) FROM STDIN CSV", buffer, _COPY_BUFFER_BYTES)
+
+
+def write_bytes(connection: Connection, statement: str, value: bytes) -> None:
+    """One value, by a binary COPY FROM STDIN. A parameter would go as text of twice the size."""
+    row = struct.pack(">hi", 1, len(value))
+    with cursor(connection) as raw:
+        source = io.BytesIO(b"".join([BINARY_HEADER, row, value, BINARY_TRAILER]))
+        raw.copy_expert(statement, source, _COPY_BUFFER_BYTES)
+
+
+def read_bytes(connection: Connection, statement: str) -> bytes:
+    """The one value of a binary COPY TO STDOUT."""
+    start = len(BINARY_HEADER) + struct.calcsize(">hi")
+    return copy_out(connection, statement)[start : -len(BINARY_TRAILER)]

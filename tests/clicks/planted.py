@@ -1,10 +1,20 @@
 """Events with a known pattern, as arrays and as records."""
 
+from dataclasses import replace
+from datetime import timedelta
+from itertools import pairwise
+
 import numpy as np
 
-from streamer.clicks.evaluation.timeline import build_timeline
+from streamer.clicks.evaluation.dataset import Dataset, tested_share
+from streamer.clicks.evaluation.holding import Holding
+from streamer.clicks.examples import read_examples
 from streamer.clicks.models.events import Counts, Events
-from streamer.clicks.models.history import History
+from streamer.clicks.models.history import NEVER, History
+from streamer.clicks.models.keys import numbered
+from streamer.clicks.models.rates import PairCounts
+from streamer.clicks.shards.span import open_span
+from streamer.clicks.shards.steps import Cluster, Shards
 
 LONG_AGO_SECONDS = 1_700_000_000
 
@@ -31,15 +41,28 @@ def biases(count=12_000, users=200, items=120, seed=0):
     return events_of(user, item, random.logistic(size=count) < log_odds, users, items)
 
 
-def timeline_of(user, item, kind, time, settled_until=10**18, expired=None):
+def in_parts(history, parts=1, settled_until=NEVER, older_items=None):
+    """A dataset of these rows, with a run of the users in each part."""
+    bounds, holdings = np.arange(parts + 1) * history.users // parts, []
+    for number, (first, end) in enumerate(pairwise(bounds.tolist())):
+        own = replace(history, user_keys=history.user_keys[first:end])
+        own.keep((history.user >= first) & (history.user < end))
+        own.user = own.user - first
+        own.older_users = history.older_users and history.older_users[first:end]
+        holdings.append(Holding(number, own, tested_share(len(history.user)), goes_on=False))
+    older_items = older_items or Counts(*np.zeros((2, history.items), np.int64))
+    return Dataset(Shards(holdings), numbered(history.items), older_items, settled_until)
+
+
+def dataset_of(user, item, kind, time, settled_until=NEVER, older=(None, None), parts=1):
     user, item = np.array(user, np.int32), np.array(item, np.int32)
-    nothing = [Counts(*np.zeros((2, side.max(initial=-1) + 1), np.int64)) for side in (user, item)]
     columns = user, item, np.array(kind, np.int8), np.array(time, np.int64)
-    return build_timeline(History(*columns, *(expired or nothing)), settled_until)
+    ids = numbered(user.max(initial=-1) + 1), int(item.max(initial=-1)) + 1
+    return in_parts(History(*columns, *ids, older_users=older[0]), parts, settled_until, older[1])
 
 
-def in_order(events):
-    return timeline_of(events.user, events.item, events.label, np.arange(len(events)))
+def in_order(events, parts=1):
+    return dataset_of(events.user, events.item, events.label, np.arange(len(events)), parts=parts)
 
 
 def records(events, start=LONG_AGO_SECONDS):
@@ -48,3 +71,16 @@ def records(events, start=LONG_AGO_SECONDS):
         {"user": f"u{user}", "item": f"i{item}", "clicked": label, "time": start + row}
         for row, (user, item, label) in enumerate(rows)
     ]
+
+
+def pair_counts(train, pairs):
+    users, items = train.user_counts, train.item_counts
+    return PairCounts(users[pairs.user], items[pairs.item], train.label.mean())
+
+
+def read_all(database):
+    """What the worker reads, its one part, and the ids of that part's users."""
+    with open_span(database, 10**6) as span:
+        examples = read_examples(Cluster(), span, timedelta(0))
+    [part] = examples.dataset.shards.states
+    return examples, part, part.ids(np.arange(part.history.users))

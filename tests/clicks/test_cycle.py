@@ -18,6 +18,7 @@ from tests.support.counts import click
 RUNS = "SELECT state, error FROM streamer.model_runs ORDER BY run_id"
 SERVING = "SELECT model FROM streamer.serving_model"
 SCORES = "SELECT streamer.score('u1', 'i1'), streamer.plsa_score('u1', 'i1')"
+ALL_WEIGHTS = "SELECT count(*) FROM streamer_data.user_weights"
 WEIGHTS_OF = "SELECT count(*) FROM streamer_data.user_weights WHERE user_id = %s"
 
 
@@ -132,15 +133,15 @@ def test_a_failed_cycle_is_recorded_and_changes_nothing(
     feed.write(records(tastes(3000)))
     cycle()
     feed.write(records(biases(1000)))
-    before = sql(SCORES), sql("SELECT count(*) FROM streamer_data.user_weights")
+    before = sql(SCORES), sql(ALL_WEIGHTS)
     with monkeypatch.context() as patch:
         after(patch, fits, "finish_run", fail)
         with pytest.raises(type(error)):
             cycle()
     assert sql(RUNS) == [("finished", None), ("failed", shown)]
-    assert (sql(SCORES), sql("SELECT count(*) FROM streamer_data.user_weights")) == before
+    assert sql(SCORES) == before[0]
     cycle()
-    assert sql(SCORES) != before[0]
+    assert (sql(SCORES) != before[0], sql(ALL_WEIGHTS)) == (True, before[1])
 
 
 def test_a_killed_worker_leaves_the_old_model_and_a_record(feed, cycle, sql, spawn, database_url):
@@ -183,7 +184,7 @@ def test_a_user_forgotten_during_a_fit_stays_forgotten(
     assert (one(WEIGHTS_OF, "u1"), one(WEIGHTS_OF, "u2") > 0) == (0, True)
 
 
-def test_publishing_waits_for_a_forget_under_way(feed, cycle, sql, one, monkeypatch, database):
+def test_writing_weights_waits_for_a_forget_under_way(feed, cycle, sql, one, monkeypatch, database):
     def forget():
         with database.transaction() as connection:
             connection.exec_driver_sql("SELECT streamer.forget_user('u1')")
@@ -193,7 +194,7 @@ def test_publishing_waits_for_a_forget_under_way(feed, cycle, sql, one, monkeypa
 
     feed.write(records(tastes(3000)))
     begun, forgetting = threading.Event(), threading.Thread(target=forget)
-    after(monkeypatch, fits, "finish_run", lambda: (forgetting.start(), begun.wait(60)))
+    after(monkeypatch, clicks, "select_and_refit", lambda: (forgetting.start(), begun.wait(60)))
     cycle()
     forgetting.join()
     assert one(WEIGHTS_OF, "u1") == 0

@@ -144,12 +144,16 @@ def test_a_loser_that_nobody_asked_for_raises_no_warning(feed, cycle, register, 
 def test_another_kind_takes_over_from_one_that_cannot_be_fitted(
     feed, cycle, pin, one, monkeypatch, name, kind, fault, pinned
 ):
-    def fit(model, events, fit=kind.fit):
-        if fault == "evaluation" or (fault == "refit" and len(events) == len(EVENTS)):
+    def fit(model, spread, fit=kind.fit):
+        is_refit, [part] = len(spread) == len(EVENTS), spread.shards.states
+        if fault == "evaluation" or (fault == "refit" and is_refit):
             raise FitError("It diverged.")
-        if fault == "bad refit" and len(events) == len(EVENTS):
-            model, events = (model.__init__(), model)[1], replace(events, label=~events.label)
-        fit(model, events)
+        train = part.train
+        if fault == "bad refit" and is_refit:
+            model.__init__()
+            part.train = replace(train, label=~train.label)
+        fit(model, spread)
+        part.train = train
 
     feed.write(records(EVENTS))
     pin(name)

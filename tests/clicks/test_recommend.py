@@ -1,10 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import psycopg2
 import pytest
 
 from streamer.clicks.cycle import run_cycle
 from streamer.clicks.models import shortlists
-from streamer.clicks.models.weights import Weights
+from streamer.clicks.models.spread import Spread, Vectors
 from streamer.clicks.serving import pin
 from streamer.config.settings import Settings
 from streamer.database.connections import Database
@@ -124,7 +126,10 @@ def test_lists_deepen_until_varied_tastes_are_covered():
     random = np.random.default_rng(0)
     user, item = (random.standard_normal((rows, 8), np.float32) for rows in (3000, 20_000))
     events = events_of(np.arange(20_000) % 3000, range(20_000), [0] * 20_000)
-    cohorts, lists = shortlists.by_cohort(Weights(user, item, logistic=True), events)
+    spread = Spread.of(events)
+    spread.shards.states[0].own["given"] = SimpleNamespace(weights=lambda: user)
+    found, lists = shortlists.by_cohort(spread, Vectors("given", item, logistic=True))
+    cohorts = found.of(user)
     recall = []
     for row in range(0, 3000, 10):
         listed = lists[cohorts[row] - 1]

@@ -5,7 +5,7 @@ from streamer.clicks import cycle as clicks
 from streamer.clicks.models import rates
 from streamer.clicks.serving import pin
 from streamer.worker.retention import tidy
-from tests.clicks.planted import biases, events_of, records, tastes
+from tests.clicks.planted import biases, events_of, pair_counts, records, tastes
 from tests.support.counts import click
 
 EVENTS = tastes(4000, 60, 40)
@@ -40,7 +40,7 @@ def in_sql(one, function):
 def smoothed_in_python(sql):
     [strengths] = sql("SELECT user_strength, item_strength FROM streamer.serving_model")
     events = events_of(EVENTS.user, EVENTS.item, EVENTS.label, 61, 41)
-    counts = rates.pair_counts(events.user_counts, events.item_counts, PAIRS)
+    counts = pair_counts(events, PAIRS)
     return rates.smoothed(counts, rates.Strengths(*strengths))
 
 
@@ -48,15 +48,16 @@ def smoothed_in_python(sql):
 def test_sql_and_python_give_the_same_scores(feed, serve, sql, one, model):
     feed.write(records(EVENTS))
     examples, fits = serve(model)
+    [part] = examples.dataset.shards.states
     known = events_of(
-        [examples.user_ids.index_of(f"u{user}") for user in PAIRS.user[:4]],
+        [part.ids(np.arange(part.history.users)).index_of(f"u{user}") for user in PAIRS.user[:4]],
         [examples.item_ids.index_of(f"i{item}") for item in PAIRS.item[:4]],
         [0] * 4,
     )
     for function, name in (("score", model), ("plsa_score", "plsa")):
         expected = smoothed_in_python(sql)
         if name != "smoothed":
-            expected[:4] = fits[name].model.predict(known)
+            expected[:4] = fits[name].model.weights(part).predict(known)
         np.testing.assert_allclose(in_sql(one, function), expected, rtol=0, atol=1e-12)
 
 
@@ -121,7 +122,7 @@ def test_expired_history_keeps_its_place_in_the_priors(feed, serve, sql, databas
     [(days,)] = sql("SELECT (extract(epoch FROM now()) - 1750000000)::float8 / 86400")
     tidy(database, settings.model_copy(update={"history_retention_days": days}))
     examples, _ = serve("smoothed")
-    assert (len(examples.timeline.events), sql(priors)) == (1000, before)
+    assert (examples.dataset.events, sql(priors)) == (1000, before)
 
 
 def test_scores_need_no_writes_and_no_search_path(feed, serve, one):

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from distributed.cli import dask_scheduler, dask_worker
 
 from streamer.config.settings import load_settings
 from tests.support.servers import need_program
@@ -68,3 +69,14 @@ def test_the_password_is_drawn_once_and_the_settings_load(services, tmp_path, mo
 @pytest.mark.parametrize("name", ["migrate", "consumer", "worker", "dashboard", "grafana-grant"])
 def test_each_command_takes_its_flags(services, command, name):
     assert "Usage: streamer" in command(*services[name]["command"], "--help").stdout
+
+
+def test_dask_has_a_profile_and_a_network_of_its_own(services):
+    scheduler, worker = services["dask-scheduler"], services["dask-worker"]
+    on_it = {name for name, service in services.items() if "dask" in service.get("networks", {})}
+    assert on_it == {"dask-scheduler", "dask-worker", "worker", "postgres"}
+    assert (scheduler.get("volumes"), scheduler.get("environment")) == (None, None)
+    assert list(worker["environment"]) == ["STREAMER_DATABASE_URL_FILE"]
+    for service, command in (scheduler, dask_scheduler.main), (worker, dask_worker.main):
+        assert (service["profiles"], list(service["networks"])) == (["dask"], ["dask"])
+        assert command.make_context("dask", service["entrypoint"][2:]).params["dashboard"] is False

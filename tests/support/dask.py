@@ -8,10 +8,10 @@ from streamer.database.connections import _own_database
 def connect_workers(client, url):
     """Give the workers another database, or none. One that starts again reads the same file."""
     client.url_file.write_text(url or "")
-    client.run(_disconnect)
+    client.run(disconnect)
 
 
-def _disconnect():
+def disconnect():
     if _own_database.cache_info().currsize:
         _own_database().__exit__()
     _own_database.cache_clear()

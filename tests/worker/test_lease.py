@@ -128,6 +128,8 @@ def test_a_woken_sleeper_publishes_nothing_and_drops_nothing(
     settings = settings.model_copy(update={"worker_lease_seconds": 3600})
 
     def sleep_through_a_takeover(*arguments):
+        if step == "drop_superseded" and sql(RUNS) == [("running",)]:
+            return function(*arguments)
         monkeypatch.setattr(clicks, step, function)
         feed.write([click("newcomer")])
         sql(EXPIRE)

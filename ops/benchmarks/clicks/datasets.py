@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
-from streamer.clicks.evaluation.timeline import build_timeline
-from streamer.clicks.models.events import Counts
+from streamer.clicks.evaluation.splits import Split
 from streamer.clicks.models.history import NO_TIME, History
+from streamer.clicks.models.keys import numbered
 from streamer.demo.ads import ad_log
+from tests.clicks.planted import in_parts
 
 
 def _movielens(folder):
@@ -42,7 +43,7 @@ DATASETS = {
 }
 
 
-def timeline_of(name, folder):
+def history_of(name, folder):
     log = DATASETS[name](folder)
     user, item = (
         (log[side].cast(pl.String).rank("dense") - 1).to_numpy().astype(np.int32)
@@ -54,19 +55,25 @@ def timeline_of(name, folder):
         if "time" in log
         else np.full(len(log), NO_TIME)
     )
-    nothing = [Counts(*np.zeros((2, codes.max() + 1), np.int64)) for codes in (user, item)]
-    history = History(user, item, kind, time_us, *nothing)
+    history = History(user, item, kind, time_us, numbered(user.max() + 1), int(item.max()) + 1)
     if "context" in log:
         contexts, codes = np.unique(log["context"], return_inverse=True)
         history.context, history.contexts = codes.astype(np.int32), contexts.tolist()
-    return build_timeline(history, settled_until_us=-NO_TIME)
+    return history
+
+
+def dataset_of(name, folder, parts=1):
+    return in_parts(history_of(name, folder), parts)
+
+
+def paper_fold(dataset, seed):
+    """The training and test events of a dataset of one part."""
+    next(Split(dataset, "paper", seed).folds())
+    [part] = dataset.shards.states
+    return {"train": part.train, "test": part.test}
 
 
 def save_fold(path, fold):
     """For rivals.py, which runs in an environment of its own."""
-    columns = {
-        f"{part}_{column}": getattr(getattr(fold, part), column)
-        for part in ("train", "test")
-        for column in ("user", "item", "label")
-    }
-    np.savez(path, **columns)
+    columns = ("user", "item", "label")
+    np.savez(path, **{f"{part}_{c}": getattr(fold[part], c) for part in fold for c in columns})

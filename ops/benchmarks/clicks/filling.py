@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import polars as pl
@@ -28,15 +29,15 @@ def streamer(url, *arguments):
 
 
 def ledger_rows(log):
-    """A frame of user, item, clicked, time and perhaps context, as the decoder would give it."""
+    """A frame of user, item, clicked, and perhaps time and context, as the decoder gives it."""
     clicked = pl.col("clicked").cast(pl.Int8)
     return log.select(
         source_id=0,
         user_id="user",
         item_id="item",
-        time_us=pl.col("time").dt.epoch("us"),
+        time_us=pl.col("time").dt.epoch("us") if "time" in log else pl.lit(time.time_ns() // 1000),
         kind=clicked,
-        timed=True,
+        timed="time" in log,
         events=1,
         positives=clicked,
         weight=clicked,

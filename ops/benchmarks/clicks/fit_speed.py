@@ -5,28 +5,22 @@ usage: python -m ops.benchmarks.clicks.fit_speed DATA
 
 import sys
 import tempfile
-import time
 from itertools import count
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-from ops.benchmarks.clicks.datasets import save_fold, timeline_of
+from ops.benchmarks.clicks.datasets import dataset_of, paper_fold, save_fold
 from ops.benchmarks.clicks.quality import ask_rivals
+from ops.benchmarks.timing import seconds_of
 from streamer.clicks.evaluation.metrics import measure
-from streamer.clicks.evaluation.splits import paper_fold
 from streamer.clicks.models.em import Priors, em_pass
 from streamer.clicks.models.factors import Factors
+from streamer.clicks.models.spread import Spread
 
 COMMUNITIES = 20
 GOAL = 0.815
-
-
-def seconds(job):
-    began = time.perf_counter()
-    job()
-    return time.perf_counter() - began
 
 
 def numpy_pass(events, mix, rates):
@@ -48,21 +42,29 @@ def compare_passes(train):
     rates = random.uniform(0.1, 0.5, (train.items, COMMUNITIES)).astype(np.float32)
     plain, fused = [], []
     for _ in range(7):
-        plain.append(seconds(lambda: numpy_pass(train, mix, rates)))
-        fused += [seconds(lambda: em_pass(train.by_user, mix, rates, Priors(rates))) for _ in "123"]
+        plain.append(seconds_of(lambda: numpy_pass(train, mix, rates)))
+        fused += [
+            seconds_of(lambda: em_pass(train.by_user, mix, rates, Priors(rates))) for _ in "123"
+        ]
     plain, fused = median(plain), median(fused)
     print(f"EM pass: NumPy {plain * 1e3:.0f} ms, fused {fused * 1e3:.1f} ms: {plain / fused:.0f}x")
 
 
-def race(fold):
-    for passes in count(1):
-        model = Factors(passes=passes)
-        model.fit(fold.train)
-        if (auc := measure(fold.test, model.predict(fold.test), probability=True).auc) >= GOAL:
-            break
+def fitted(train, test=None, **options):
     # A fresh slice has no groupings yet, so ours pays for those. Surprise's trainset is free.
-    ours = median(seconds(lambda: Factors(passes=passes).fit(fold.train[:])) for _ in range(3))
-    whole = seconds(lambda: Factors().fit(fold.train[:]))
+    model, spread = Factors(**options), Spread.of(train[:], test)
+    model.fit(spread)
+    return model, spread
+
+
+def race(fold):
+    train, test = fold["train"], fold["test"]
+    for passes in count(1):
+        model, spread = fitted(train, test, passes=passes)
+        if (auc := measure(test, model.vectors().predict(spread), probability=True).auc) >= GOAL:
+            break
+    ours = median(seconds_of(fitted, train, passes=passes) for _ in range(3))
+    whole = seconds_of(fitted, train)
     print(
         f"factors: AUC {auc:.4f} in {ours:.2f} s ({passes} passes); the default takes {whole:.2f} s"
     )
@@ -73,6 +75,6 @@ def race(fold):
 
 
 if __name__ == "__main__":
-    fold = paper_fold(timeline_of("movielens", Path(sys.argv[1])).events, 0)
-    compare_passes(fold.train)
+    fold = paper_fold(dataset_of("movielens", Path(sys.argv[1])), 0)
+    compare_passes(fold["train"])
     race(fold)

@@ -14,12 +14,11 @@ from unittest.mock import patch
 
 import numpy as np
 
-from ops.benchmarks.clicks.datasets import DATASETS, save_fold, timeline_of
+from ops.benchmarks.clicks.datasets import DATASETS, dataset_of, paper_fold, save_fold
 from ops.benchmarks.ingest.installs import python_with
 from streamer.clicks.evaluation.protocols import compare
-from streamer.clicks.evaluation.splits import paper_fold, time_cuts
+from streamer.clicks.evaluation.splits import Split
 from streamer.clicks.models import live
-from streamer.clicks.models.rates import fit_strengths
 from streamer.clicks.models.registry import select_models, worker_models
 
 SPLITS = {"movielens": 10, "mind": 10, "movietweetings": 10, "talkingdata": 10, "ads": 1}
@@ -46,49 +45,56 @@ def ask_rivals(*arguments):
     return json.loads(run_apart("rivals.py", *arguments))
 
 
-def ours(timeline, protocol, models, repeats=1):
-    return [asdict(e) for e in compare(timeline, protocol, models, repeats=repeats).evaluations]
+def ours(dataset, protocol, models, repeats=1):
+    return [asdict(e) for e in compare(dataset, protocol, models, repeats=repeats).evaluations]
 
 
-def measure(name, timeline, splits, scratch):
+def measure(name, dataset, splits, scratch):
     models = select_models([*worker_models(), "item_knn", "user_knn"]) + select_models(
         ["plsa_plain"], [2]
     )
     folds = [scratch / f"{seed}.npz" for seed in range(splits)]
     for seed, path in enumerate(folds):
-        save_fold(path, paper_fold(timeline.events, seed))
+        save_fold(path, paper_fold(dataset, seed))
     results = {
         "splits": splits,
-        "paper": ours(timeline, "paper", models, splits),
+        "paper": ours(dataset, "paper", models, splits),
         "paper_rivals": ask_rivals("paper", *folds),
     }
     if name in COMMUNITIES:
         sweep = select_models(["spm", "plsa_plain", "plsa_mirrored"], COMMUNITIES[name])
         if name == "movielens":
             sweep += select_models(["plsa_tempered"], COMMUNITIES[name][:-1])
-        results["sweep"] = ours(timeline, "paper", sweep)
+        results["sweep"] = ours(dataset, "paper", sweep)
     return results
 
 
-def measure_by_time(timeline, path):
-    events, models = timeline.events, select_models(worker_models())
+def measure_by_time(dataset, path):
+    [part], models = dataset.shards.states, select_models(worker_models())
+    events, time_us, numbers = part.dataset, part.history.time_us, []
+
+    def learn(model, fold, rows, readings, learn=live.Live._learn):
+        # A block of these logs has every event of its times, in order.
+        numbers.append(dataset.before(fold.start_us) + rows)
+        learn(model, fold, rows, readings)
+
     # With no limit on its sample, `live` keeps the readings of every event that it learns from.
-    with patch.object(live, "_SAMPLED", len(events)):
-        model = compare(timeline, "time", select_models(["live"])).servable["live"].model
-    numbers, _, readings = map(np.concatenate, zip(*model._sample, strict=True))
-    strengths = fit_strengths(events.user_counts, events.item_counts)
-    features, offset = model._fit.features(readings, strengths)
+    with patch.object(live, "_SAMPLED", len(events)), patch.object(live.Live, "_learn", learn):
+        model = compare(dataset, "time", select_models(["live"])).servable["live"].model
+    readings = np.concatenate([sample[-1] for sample in model._sample])
+    features, offset = model._fit.features(readings, dataset.strengths(dataset.train_before()))
+    new_instant = np.diff(time_us, prepend=0) > 0
     np.savez(
         path,
         **{column: getattr(events, column) for column in ("user", "item", "label")},
         context=events.context if len(events.context) else 0 * events.user,
-        new_instant=timeline.new_instant,
-        slate=timeline.new_instant.cumsum() * events.users + events.user,
-        cuts=time_cuts(timeline),
-        numbers=numbers,
+        new_instant=new_instant,
+        slate=new_instant.cumsum() * events.users + events.user,
+        cuts=[dataset.before(cut) for cut in Split(dataset, "time").cuts],
+        numbers=np.concatenate(numbers),
         features=np.column_stack([features, offset]),
     )
-    return {"time": ours(timeline, "time", models), "time_rivals": ask_rivals("time", path)}
+    return {"time": ours(dataset, "time", models), "time_rivals": ask_rivals("time", path)}
 
 
 if __name__ == "__main__":
@@ -100,14 +106,14 @@ if __name__ == "__main__":
     options = parser.parse_args()
     options.results.mkdir(parents=True, exist_ok=True)
     for name in options.only:
-        timeline, splits = (
-            timeline_of(name, options.data),
+        dataset, splits = (
+            dataset_of(name, options.data),
             name in SPLITS and (options.splits or SPLITS[name]),
         )
         with tempfile.TemporaryDirectory() as scratch:
-            results = measure(name, timeline, splits, Path(scratch)) if splits else {}
+            results = measure(name, dataset, splits, Path(scratch)) if splits else {}
             if name in NEWS:
-                results |= measure_by_time(timeline, Path(scratch, "time.npz"))
+                results |= measure_by_time(dataset, Path(scratch, "time.npz"))
         (options.results / f"{name}.json").write_text(json.dumps(results))
         print(f"{name} is done.", flush=True)
     print(run_apart("plots.py", options.results))

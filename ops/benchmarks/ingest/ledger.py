@@ -15,6 +15,9 @@ from ops.benchmarks.ingest.workloads import as_json, workload
 from ops.benchmarks.timing import seconds_of
 from streamer.clicks.examples import read_examples
 from streamer.clicks.ledger.packing import tidy_ledger
+from streamer.clicks.shards.span import open_span
+from streamer.clicks.shards.steps import Cluster
+from streamer.config.settings import Settings
 from streamer.database.connections import Database
 from streamer.demo.ads import PAPER_EVENTS, ad_log
 from tests.support.counts import Feed, click
@@ -35,8 +38,13 @@ def backlog(servers: Servers, events: pl.DataFrame, timeout: float) -> dict[str,
         with Database(job.database_url) as database:
             tidy_ledger(database)
             figures["the same after a cycle"] = _bytes_each(job.database_url, events)
-            reads = [seconds_of(read_examples, database, timedelta(0)) for _ in range(3)]
+            reads = [seconds_of(_read, database) for _ in range(3)]
         return figures | {"the worker's read, s": median(reads)}
+
+
+def _read(database: Database) -> None:
+    with open_span(database, Settings().training_events) as span:
+        read_examples(Cluster(), span, timedelta(0))
 
 
 def trickle(servers: Servers, events: pl.DataFrame) -> dict[str, float]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.stats import mannwhitneyu
 
 from streamer.arrays import Flags, Floats, Integers
 
@@ -78,4 +77,7 @@ def _auc(scores: Floats, own: Flags) -> float:
     pairs = own.sum() * (~own).sum()
     if not pairs:
         return np.nan
-    return float(mannwhitneyu(scores[own], scores[~own], method="asymptotic").statistic / pairs)
+    # Ties count half. SciPy's own test would add half a second to the worker's start.
+    others, values = np.sort(scores[~own]), scores[own]
+    below = np.searchsorted(others, values, "left") + np.searchsorted(others, values, "right")
+    return float(below.sum() / (2 * pairs))

@@ -92,8 +92,13 @@ def interval(auc: float, influence: Matrix) -> tuple[float, float]:
 
 
 def _in_order(scores: Scores, users: Codes) -> tuple[Scores, Codes]:
-    order = np.argsort(scores)
-    return scores[order], users[order]
+    if scores.dtype != np.float32 or (np.signbit(scores)).any():
+        order = np.argsort(scores)
+        return scores[order], users[order]
+    # Such a number's bits sort as it does, and sorting is several times quicker than argsort.
+    both = np.column_stack([users.astype("<i4"), scores.astype("<f4").view("<i4")])
+    both.view("<i8").sort(axis=0)
+    return both[:, 1].view("<f4").copy(), both[:, 0]
 
 
 def _doubled_rank(ordered: NDArray[Any], values: NDArray[Any]) -> Integers:
@@ -107,13 +112,17 @@ def _at_least(ordered: Scores, thresholds: Scores) -> Integers:
     return len(ordered) - np.searchsorted(ordered, thresholds)
 
 
+def has_both_classes(group: Codes, label: Flags) -> Flags:
+    counts = Counts.of(group, label, int(group.max(initial=-1)) + 1)
+    return (counts.positives > 0) & (counts.positives < counts.events)
+
+
 def _auc_within(group: Codes, label: Flags, scores: Scores) -> float | None:
     """The mean over the groups that have both classes."""
-    counts = Counts.of(group, label, int(group.max()) + 1)
-    both = (counts.positives > 0) & (counts.positives < counts.events)
-    if not both.any():
+    if not (both := has_both_classes(group, label)).any():
         return None
     rows = both[group]
+    counts = Counts.of(group[rows], label[rows], len(both))
     values, rank = np.unique(scores[rows], return_inverse=True)
     # One number sorts events by group and then by score.
     keys = group[rows].astype(np.int64) * len(values) + rank

@@ -3,21 +3,19 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from streamer.arrays import Matrix
+from streamer.clicks.evaluation.dataset import Dataset
 from streamer.clicks.evaluation.metrics import Curves, interval
-from streamer.clicks.evaluation.splits import TEST_SHARE, paper_fold, time_cuts, time_folds
-from streamer.clicks.evaluation.timeline import Timeline
-from streamer.clicks.evaluation.trials import Progress, Split, Trial, evaluate_split
-from streamer.clicks.models.events import Events
+from streamer.clicks.evaluation.splits import TEST_SHARE, Split
+from streamer.clicks.evaluation.splits import EvaluationProtocol as EvaluationProtocol
+from streamer.clicks.evaluation.trials import Earlier, Outcome, Progress, Trial, evaluate_split
 from streamer.clicks.models.registry import ModelSpec
 from streamer.clicks.models.weights import Hyperparameters
 from streamer.errors import InputError
-
-EvaluationProtocol = Literal["paper", "time"]
 
 # Below this, fitted models would differ from `smoothed` on too few events to tell them apart.
 _LEAST_COVERAGE = 0.05
@@ -51,27 +49,30 @@ class Evaluation:
 @dataclass
 class Comparison:
     protocol: EvaluationProtocol
+    # Why the protocol is not the usual one.
+    note: str | None
     evaluations: list[Evaluation]
     # From the last split: each model that can serve, by name, and the events that tested them.
     servable: dict[str, Trial]
-    test: Events
-    deciding_users: int
+    outcome: Outcome
+
+    @property
+    def deciding_users(self) -> int:
+        return self.outcome.deciding_users
 
 
-def suitable_protocol(timeline: Timeline) -> tuple[EvaluationProtocol, str | None]:
+def suitable_protocol(dataset: Dataset) -> tuple[EvaluationProtocol, str | None]:
     """`time`, unless the events have no order worth trusting. Then `paper`, with the reason."""
-    settled = len(timeline.events) - len(timeline.unsettled)
-    if timeline.untimed > settled * (1 - TEST_SHARE):
+    if dataset.untimed > dataset.settled * (1 - TEST_SHARE):
         return "paper", "Most events came with no time, so the split is random."
-    times_us = timeline.history.time_us[timeline.untimed :]
-    if len(times_us) and times_us[-1] - times_us[0] > _LONGEST_SEND_US:
+    if dataset.last_us - dataset.first_us > _LONGEST_SEND_US:
         return "time", None
     covered = 0
-    for fold in time_folds(timeline):
-        covered += int(fold.train.knows(fold.test).sum())
-        if covered >= _LEAST_COVERAGE * TEST_SHARE * settled:
+    for fold in Split(dataset, "time").folds():
+        covered += int(fold.known.sum())
+        if covered >= _LEAST_COVERAGE * TEST_SHARE * dataset.settled * dataset.tested_share:
             return "time", None
-    if not len(paper_fold(_settled(timeline), 0).test):
+    if not any(len(fold.test) for fold in Split(dataset, "paper").folds()):
         return "time", None
     return "paper", (
         "Next to none of the latest events have a user and item seen at an earlier time, as when"
@@ -79,69 +80,65 @@ def suitable_protocol(timeline: Timeline) -> tuple[EvaluationProtocol, str | Non
     )
 
 
-def count_folds(timeline: Timeline, protocol: EvaluationProtocol, repeats: int) -> int:
-    return repeats if protocol == "paper" else max(len(time_cuts(timeline)) - 1, 1)
+def count_folds(dataset: Dataset, protocol: EvaluationProtocol, repeats: int) -> int:
+    return repeats if protocol == "paper" else max(len(Split(dataset, "time").cuts) - 1, 1)
 
 
 def compare(
-    timeline: Timeline,
+    dataset: Dataset,
     protocol: EvaluationProtocol,
     specs: Sequence[ModelSpec],
     *,
     repeats: int = 1,
     as_served: bool = False,
     note: str | None = None,
+    earlier: Earlier | None = None,
     progress: Progress = lambda name: None,
 ) -> Comparison:
     """Under `paper`, figures are means over `repeats` splits, seeded from 0."""
-    if protocol == "time" and timeline.untimed == len(timeline.events) > 0:
+    if protocol == "time" and dataset.untimed == dataset.events > 0:
         raise InputError(
             "These events were loaded with no times: use --protocol paper, or load them with"
             " --time."
         )
-    splits: list[Split] = []
-    influences: list[Matrix | None] = [None] * len(specs)
-    events = _settled(timeline) if protocol == "paper" else timeline.events
+    splits: list[Outcome] = []
+    # Each user's share in the error of each model's AUC, added up over the splits.
+    influences = pl.DataFrame(schema={"user": pl.UInt64})
     for seed in range(repeats):
-        folds = (
-            time_folds(timeline)
-            if protocol == "time"
-            else iter([paper_fold(events, seed, timeline.history.contexts)])
-        )
-        split = evaluate_split(
-            folds, specs, seed, progress, as_served=as_served or protocol == "time"
-        )
-        splits.append(split)
-        for position, trial in enumerate(split.trials):
-            own, total = trial.metrics.influence, influences[position]
-            if own is not None:
-                influences[position] = own if total is None else total + own
+        split = Split(dataset, protocol, seed)
+        last = evaluate_split(split, specs, progress, as_served or protocol == "time", earlier)
+        splits.append(last)
+        own = {str(n): trial.metrics.influence for n, trial in enumerate(last.trials)}
+        found = pl.DataFrame({"user": last.users} | {n: x for n, x in own.items() if x is not None})
+        if seed:
+            found = pl.concat([influences, found], how="diagonal").group_by("user").sum()
+        influences = found
         # Earlier splits keep only their figures, so that memory does not grow with the repeats.
         if seed < repeats - 1:
-            split.test = None
-            for trial in split.trials:
+            last.tested, last.latest, last.users = (
+                pl.DataFrame(),
+                pl.DataFrame(),
+                last.users[:0].copy(),
+            )
+            for trial in last.trials:
                 trial.model = trial.metrics.influence = trial.metrics.loss_influence = None
 
-    notes, last = [note, _unsettled_note(timeline)], splits[-1]
-    assert last.test is not None
+    notes = [note, _unsettled_note(dataset), _sample_note(dataset)]
+    summed = {column.name: column.to_numpy() for column in influences}
     return Comparison(
         protocol,
-        [_summary(splits, n, influence, notes) for n, influence in enumerate(influences)],
+        note,
+        [_summary(splits, n, summed.get(str(n)), notes) for n in range(len(specs))],
         {trial.spec.name: trial for trial in last.trials if trial.spec.servable},
-        last.test,
-        last.deciding_users,
+        last,
     )
 
 
-def _settled(timeline: Timeline) -> Events:
-    return timeline.events[timeline.settled(0, len(timeline.events))]
-
-
-def _unsettled_note(timeline: Timeline) -> str | None:
-    unsettled = len(timeline.unsettled)
-    if not len(timeline.events):
+def _unsettled_note(dataset: Dataset) -> str | None:
+    unsettled = dataset.events - dataset.settled
+    if not dataset.events:
         return "There are no events yet."
-    if unsettled == len(timeline.events):
+    if not dataset.settled:
         return (
             "Every impression is newer than click_delay_minutes, so its click may still come:"
             " wait that long, or lower the setting."
@@ -149,8 +146,13 @@ def _unsettled_note(timeline: Timeline) -> str | None:
     return f"The newest {unsettled:,} impressions wait for their clicks." if unsettled else None
 
 
+def _sample_note(dataset: Dataset) -> str | None:
+    share = dataset.tested_share
+    return f"The test is of {100 * share:.2g}% of the users." if share < 0.99 else None
+
+
 def _summary(
-    splits: list[Split], position: int, influence: Matrix | None, notes: list[str | None]
+    splits: list[Outcome], position: int, influence: Matrix | None, notes: list[str | None]
 ) -> Evaluation:
     trials = [split.trials[position] for split in splits]
     metrics = [trial.metrics for trial in trials]
@@ -182,7 +184,7 @@ def _summary(
     )
 
 
-def _missing_auc_note(splits: list[Split]) -> str | None:
+def _missing_auc_note(splits: list[Outcome]) -> str | None:
     lacking = [split for split in splits if split.test_positives in (0, split.test_events)]
     if not lacking:
         return None

@@ -8,13 +8,13 @@ import numpy as np
 from streamer.clicks.evaluation.choice import Choice, Hold, choose, judge
 from streamer.clicks.evaluation.metrics import Metrics, measure
 from streamer.clicks.evaluation.protocols import Comparison
-from streamer.clicks.evaluation.trials import Trial
-from streamer.clicks.models.events import Events
+from streamer.clicks.evaluation.trials import Trial, as_events, new_model
 from streamer.clicks.models.live import Live
 from streamer.clicks.models.live_fit import LiveFit
 from streamer.clicks.models.rates import Strengths
 from streamer.clicks.models.registry import BASELINE
-from streamer.clicks.models.weights import FitError, ServableModel, Weights
+from streamer.clicks.models.spread import Spread, SpreadModel, Vectors
+from streamer.clicks.models.weights import FitError
 
 _NO_EVENTS = Hold("no events", "History holds no events to fit it to.")
 
@@ -23,12 +23,12 @@ class Selection(NamedTuple):
     choice: Choice
     holds: dict[str, Hold]
     # Every model that can serve and could be fitted, so that SQL can ask for any of them by name.
-    fits: dict[str, Weights | LiveFit]
+    fits: dict[str, Vectors | LiveFit]
 
 
 def select_and_refit(
     comparison: Comparison,
-    events: Events,
+    spread: Spread,
     strengths: Strengths,
     incumbent: str,
     pinned: str | None,
@@ -36,18 +36,18 @@ def select_and_refit(
 ) -> Selection:
     baseline = comparison.servable[BASELINE].metrics
     holds: dict[str, Hold] = {}
-    fits: dict[str, Weights | LiveFit] = {}
+    fits: dict[str, Vectors | LiveFit] = {}
     # The models whose refit is not the one that was evaluated: it failed, or went wrong.
     unsound: dict[str, Hold] = {}
     for name, trial in comparison.servable.items():
         if name == BASELINE:
             continue
-        if not len(events):
+        if not len(spread):
             holds[name] = _NO_EVENTS
             continue
         hold = _verdict(trial, baseline, earlier_holds.get(name))
         try:
-            fits[name], later_hold = _refit(trial, events, strengths, comparison.test, baseline)
+            fits[name], later_hold = _refit(trial, spread, strengths, comparison)
         except FitError as error:
             hold = later_hold = Hold("error", str(error))
         fit, adviser = fits.get(name), trial.spec.consults
@@ -66,17 +66,21 @@ def _verdict(trial: Trial, baseline: Metrics, earlier: Hold | None) -> Hold | No
 
 
 def _refit(
-    trial: Trial, events: Events, strengths: Strengths, test: Events, baseline: Metrics
-) -> tuple[Weights | LiveFit, Hold | None]:
-    """Go on from the trial's fit, unless that failed. A fit can be as large as the events."""
-    earlier, trial.model = trial.model, None
-    if isinstance(earlier, Live):
-        return earlier.fit(strengths), None
-    model = cast(ServableModel, trial.spec(0) if trial.error else earlier)
-    model.fit(events)
-    weights = model.weights()
-    # No events are left to hold out. But a fit that has seen the test, and still does clearly
-    # worse on it than counts that had not, has gone wrong.
-    scores = weights.predict(test).astype(np.float32)
-    hold = judge(measure(test, scores, probability=True), baseline)
-    return weights, hold and hold._replace(reason=f"{hold.reason} That is after its last refit.")
+    trial: Trial, spread: Spread, strengths: Strengths, comparison: Comparison
+) -> tuple[Vectors | LiveFit, Hold | None]:
+    """Go on from the trial's fit, unless that failed."""
+    if isinstance(trial.model, Live):
+        return trial.model.fit(strengths), None
+    if trial.error and not trial.is_patch:
+        trial.model = new_model(trial.spec, 0)
+    model, latest = cast(SpreadModel, trial.model), comparison.outcome.latest
+    model.fit(spread)
+    vectors = model.vectors()
+    # No events are left to hold out. But a fit that has seen the last block of the test, and still
+    # does clearly worse on it than counts that had not, has gone wrong.
+    scores, (test, _) = vectors.predict(spread).astype(np.float32), as_events(latest)
+    own, counts = (
+        measure(test, s, probability=True) for s in (scores, latest[BASELINE].to_numpy())
+    )
+    hold = judge(own, counts)
+    return vectors, hold and hold._replace(reason=f"{hold.reason} That is after its last refit.")

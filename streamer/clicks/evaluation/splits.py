@@ -1,150 +1,123 @@
 """The two protocols, each as a series of folds."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
-from streamer.arrays import Codes, Flags, Integers
-from streamer.clicks.evaluation.timeline import Timeline
-from streamer.clicks.models.events import Counts, Events
-from streamer.clicks.models.history import NO_TIME, History
-from streamer.clicks.models.live import StreamFold
-from streamer.clicks.models.rates import PairCounts, Strengths, fit_strengths, pair_counts
-from streamer.kernels import kernel
+from streamer.arrays import Floats, Integers, Matrix
+from streamer.clicks.evaluation.dataset import Dataset
+from streamer.clicks.evaluation.holding import Holding
+from streamer.clicks.models import stream
+from streamer.clicks.models.contexts import Effects
+from streamer.clicks.models.events import Counts
+from streamer.clicks.models.history import NO_TIME
+from streamer.clicks.models.live import Live
+from streamer.clicks.models.live_fit import opinions
+from streamer.clicks.models.rates import PairCounts, Strengths
+from streamer.clicks.models.spread import Vectors
+
+EvaluationProtocol = Literal["paper", "time"]
 
 TEST_SHARE = 0.3
 TIME_BLOCKS = 5
+# `live` first learns from the blocks that start after these shares of the training events.
+_EARLY_CUTS = (0.25, 0.5, 0.75, 1)
+_READ_AT_ONCE = 250_000
 
 
-@dataclass(frozen=True)
-class Fold:
-    train: Events
-    test: Events
-    # What the count models know when they score each test event.
-    counts: Callable[[], tuple[PairCounts, Strengths]]
-    # The same as a stream, for the models that follow one.
-    stream: Callable[[], StreamFold]
-    # The instant of each test event, as a number. A user's events of one instant are a slate.
-    instants: Integers | None = None
+class Split:
+    """Under `time`: each block of the latest 30%, with all that came before it for training.
 
+    Under `paper`: a random 70/30 split. Test users occur in training, and test pairs do not.
+    """
 
-def paper_fold(events: Events, seed: int, contexts: Sequence[str] = ()) -> Fold:
-    """A random 70/30 split. Test users occur in training, and test pairs do not."""
-    in_train = np.arange(len(events), dtype=np.int32) < round(len(events) * (1 - TEST_SHARE))
-    np.random.default_rng(seed).shuffle(in_train)
-    train, test = events[in_train], events[~in_train]
-    test = test[(train.user_counts.events > 0)[test.user] & ~_among(test.pairs(), train.pairs())]
-    users, items = train.user_counts, train.item_counts
-    return Fold(
-        train,
-        test,
-        lambda: (pair_counts(users, items, test), fit_strengths(users, items)),
-        lambda: _shuffled(train, test, seed, contexts),
-    )
+    def __init__(self, dataset: Dataset, protocol: EvaluationProtocol, seed: int = 0) -> None:
+        self.dataset, self.seed, self.in_time = dataset, seed, protocol == "time"
+        dataset.shards.each(Holding.start_split, None if self.in_time else seed)
+        self._train = train = round(dataset.settled * (1 - TEST_SHARE))
+        blocks = TIME_BLOCKS if self.in_time else 1
+        self.cuts = self._cuts(train + np.arange(blocks + 1) * (dataset.settled - train) // blocks)
 
+    def folds(self) -> Iterator["Fold"]:
+        """Where a cycle goes on from a stored fit, only those with events that it has not seen."""
+        blocks = list(pairwise(self.cuts if len(self.cuts) > 1 else self.cuts * 2))
+        if self.dataset.goes_on:
+            unseen = np.diff(self.dataset.shards.add(Holding.unseen_before, np.array(self.cuts)))
+            blocks = [blocks[number] for number in np.flatnonzero(unseen)]
+        return (Fold(self, *block) for block in blocks)
 
-def _shuffled(train: Events, test: Events, seed: int, contexts: Sequence[str]) -> StreamFold:
-    train = train[np.random.default_rng(seed).permutation(len(train))]
-    both = Events.joined([train, test])
-    nothing = (Counts(*np.zeros((2, size), np.int64)) for size in (both.users, both.items))
-    rows = both.user, both.item, both.label.astype(np.int8), np.full(len(both), NO_TIME)
-    history = History(*rows, next(nothing), next(nothing), both.context, contexts)
-    numbers = np.arange(len(train), len(both))
-    return StreamFold(history, lambda numbers: numbers, train, test, numbers, in_time=False)
-
-
-def _among(values: Integers, others: Integers) -> Flags:
-    """Like np.isin, in a third of its memory. It sorts `others` in place."""
-    found = np.zeros(len(values), bool)
-    if len(others):
-        others.sort()
-        order = np.argsort(values)
-        values = values[order]
-        found[order] = others.take(np.searchsorted(others, values), mode="clip") == values
-    return found
-
-
-def time_cuts(timeline: Timeline) -> list[int]:
-    """The rows that bound the test blocks. Events of one instant stay together."""
-    unsettled, rows = timeline.unsettled, len(timeline.events)
-    settled = rows - len(unsettled)
-    train = round(settled * (1 - TEST_SHARE))
-    cuts = train + np.arange(TIME_BLOCKS + 1) * (settled - train) // TIME_BLOCKS
-    # From places among the settled events to the row just after so many of them.
-    cuts += np.searchsorted(unsettled - np.arange(len(unsettled)), cuts)
-    ahead = [timeline.new_instant[cut:] for cut in cuts.tolist()]
-    return sorted({rows - len(a) + int(a.argmax()) if a.any() else rows for a in ahead})
-
-
-def time_folds(timeline: Timeline) -> Iterator[Fold]:
-    """Each block of the latest 30%, with all that came before it for training."""
-    cuts = time_cuts(timeline)
-    for start, end in pairwise(cuts if len(cuts) > 1 else cuts * 2):
-        yield _time_fold(timeline, start, end)
-
-
-def _time_fold(timeline: Timeline, start: int, end: int) -> Fold:
-    train, block = timeline.known_before(start), timeline.events[start:end]
-    settled = timeline.settled(start, end)
-
-    def counts() -> tuple[PairCounts, Strengths]:
-        users = train.user_counts + timeline.history.expired_users
-        items = train.item_counts + timeline.history.expired_items
-        strengths = fit_strengths(users, items)
-        totals = Counts(items.events.sum(keepdims=True), items.positives.sum(keepdims=True))
-        late_rows, known_from = timeline.late_rows, timeline.late_known_from
-        label = block.label.copy()
-        label[late_rows[(late_rows >= start) & (late_rows < end)] - start] = False
-        arriving = (known_from > start) & (known_from < end)
-        late = timeline.events[late_rows[arriving]]
-
-        def live(counts: Counts, codes: Codes, late_codes: Codes) -> Counts:
-            seen = np.empty((2, len(block)), np.int64)
-            _count_earlier(
-                codes,
-                label,
-                timeline.new_instant[start:end],
-                late_codes,
-                known_from[arriving] - start,
-                counts.events,
-                counts.positives,
-                seen,
+    def start_live(self, live: Live, effects: Effects | None) -> None:
+        """With no stored `effects`, it gets those and a first sample from the training events."""
+        dataset, cut = self.dataset, self.cuts[0]
+        clock = dataset.clock if self.in_time else stream.Clock(NO_TIME)
+        found = dataset.effects(cut) if effects is None else effects
+        dataset.shards.each(Holding.start_replay, found, clock)
+        if effects is None:
+            counts = dataset.train_before(cut).item_counts
+            positives = counts.positives.sum() * dataset.tested_share
+            rates = live.sampling_rates(
+                counts.events.sum() * dataset.tested_share - positives, positives
             )
-            return Counts(seen[0][settled], seen[1][settled])
+            cuts = self._cuts(np.round(np.array(_EARLY_CUTS) * self._train).astype(np.int64))
+            folds = (Fold(self, *block, rates) for block in pairwise(cuts))
+            live.start((fold for fold in folds if len(fold.train) and len(fold.test)), self.in_time)
 
-        everyone = live(totals, np.zeros_like(block.user), np.zeros_like(late.user))
+    def _cuts(self, counts: Integers) -> list[int]:
+        """The times that follow so many settled events. Events of one instant stay together."""
+        times_us = self.dataset.times_after(counts, settled=True)
+        return sorted(
+            set(np.min(self.dataset.shards.each(Holding.next_times, times_us), 0).tolist())
+        )
+
+
+class Fold:
+    """The parts hold one fold at a time. `test` has the events of each part in turn."""
+
+    def __init__(
+        self, split: Split, start_us: int, end_us: int, rates: Floats | None = None
+    ) -> None:
+        self._dataset, self._in_time, self.start_us = split.dataset, split.in_time, start_us
+        self.train = self._dataset.train_before(start_us)
+        self.test = self._dataset.shards.add(Holding.test_between, start_us, end_us, rates)
+        self._item, self._asked_us, self.positive_us, self.draws, user_is_known = (
+            self.test[name].to_numpy(writable=True)
+            for name in ("item", "asked_us", "positive_us", "draw", "user_is_known")
+        )
+        # Whether both the user and the item occur in training.
+        self.known = user_is_known & (self.train.item_counts.events > 0)[self._item]
+        self._in_order = np.argsort(self._asked_us, kind="stable")
+
+    def counts(self) -> tuple[PairCounts, Strengths]:
+        """What the count models know when they score each test event."""
+        shards, order = self._dataset.shards, self._in_order
+        user, found = (
+            np.concatenate(shards.each(Holding.user_counts)),
+            np.empty((len(order), 4), int),
+        )
+        found[order] = shards.add(Holding.item_counts, self._item[order], self._asked_us[order])
+        item, everyone = Counts(found[:, 0], found[:, 1]), Counts(found[:, 2], found[:, 3])
+        if self._in_time:
+            older = self._dataset.older_items
+            item += older[self._item]
+            everyone += Counts(older.events.sum(), older.positives.sum())
         overall = everyone.positives / np.maximum(everyone.events, everyone.positives).clip(1)
-        user, item = live(users, block.user, late.user), live(items, block.item, late.item)
-        return PairCounts(user, item, overall), strengths
+        strengths = self._dataset.strengths(self.train, with_older=self._in_time)
+        return PairCounts(Counts(user[:, 0], user[:, 1]), item, overall), strengths
 
-    test, numbers = block[settled], np.arange(start, end)[settled]
-    stream = StreamFold(timeline.history, timeline.history_rows, train, test, numbers, in_time=True)
-    instants = start + timeline.new_instant[start:end].cumsum()[settled]
-    return Fold(train, test, counts, lambda: stream, instants)
-
-
-@kernel
-def _count_earlier(
-    codes: Codes,
-    label: Flags,
-    new_instant: Flags,
-    late_codes: Codes,
-    late_known_from: Integers,
-    events: Integers,
-    positives: Integers,
-    seen: Integers,
-) -> None:
-    """Write each row's counts from strictly earlier times to `seen`, and add to the totals."""
-    counted = clicks = 0
-    for row in range(len(codes)):
-        while new_instant[row] and counted < row:
-            events[codes[counted]] += 1
-            positives[codes[counted]] += label[counted]
-            counted += 1
-        while clicks < len(late_codes) and late_known_from[clicks] <= row:
-            positives[late_codes[clicks]] += 1
-            clicks += 1
-        seen[0, row] = events[codes[row]]
-        seen[1, row] = positives[codes[row]]
+    def readings(self, factors: Vectors | None) -> Iterator[tuple[Integers, Matrix]]:
+        dataset, older = self._dataset, self._dataset.older_items
+        users, effects = map(
+            np.concatenate, zip(*dataset.shards.each(Holding.read_users), strict=True)
+        )
+        opinion = opinions(self.train, factors) if factors else np.zeros((len(users), 2))
+        for rows in np.array_split(self._in_order, 1 + len(users) // _READ_AT_ONCE):
+            item, asked_us = self._item[rows], self._asked_us[rows]
+            items = dataset.shards.add(Holding.read_items, item, asked_us)
+            if self._in_time and (older.events.any() or older.positives.any()):
+                left = stream.left_after(dataset.clock.after(asked_us) - dataset.first_us)
+                items[:, : stream.DECAYED] += dataset.older_decayed[item] * left
+                items[:, stream.DECAYED :] += older.events.sum(), older.positives.sum()
+            columns = [items, users[rows], opinion[rows], effects[rows, None]]
+            yield rows, np.hstack(columns, dtype=np.float32)

@@ -1,115 +1,124 @@
-"""From stored history to labelled events in time order."""
+"""From one part's rows of history to labelled events in time order."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamer.arrays import Flags, Integers
+from streamer.arrays import Codes, Flags, Integers
 from streamer.clicks.models.events import Events
-from streamer.clicks.models.history import NO_TIME, History
-from streamer.clicks.models.withholding import withheld_rows
+from streamer.clicks.models.history import NEVER, History, Kinds
+from streamer.clicks.models.keys import mixed
 from streamer.kernels import kernel
 from streamer.records import Kind
+
+# In `Timeline.new`: an event that the stored fit has not seen, and one whose click it has not.
+UNSEEN, CLICKED_SINCE = 1, 2
+# As a kind, it is neither an event nor a positive.
+_NOTHING = 4
 
 
 @dataclass(frozen=True)
 class Timeline:
     events: Events
-    # The rows behind the events, in order, and those of them that are clicks on an impression.
+    # The rows behind the events, and those of them that are clicks on an impression.
     history: History
     joined_clicks: Integers
-    # The rows that are too much from one user, and so in neither.
-    withheld: History
-    # Whether each event is later than the one before it.
-    new_instant: Flags
-    # How many of the first events have no time.
-    untimed: int
-    # Impressions whose click may still come, and clicks whose impression may, with the last time.
-    unsettled: Integers
-    last_unsettled_us: int | None
-    # Impressions that were clicked later, each with the first row that comes after its click.
+    # Each row's kind as the count models see it: a click with no impression is an event too.
+    counted: Kinds
+    # Impressions whose click may still come, and clicks whose impression may.
+    unsettled: Codes
+    # Impressions that were clicked later, in order, and the times of those clicks.
     late_rows: Integers
-    late_known_from: Integers
+    late_us: Integers
+    new: Kinds
 
-    def known_before(self, row: int) -> Events:
+    def before(self, times_us: Integers, settled: bool = False) -> Integers:
+        """How many events are strictly earlier."""
+        rows = np.searchsorted(self.history.time_us, times_us)
+        events = rows - np.searchsorted(self.joined_clicks, rows)
+        waiting = np.searchsorted(self.unsettled, events.astype(np.int32)) if settled else 0
+        return np.asarray(events - waiting)
+
+    def times_us(self, events: Integers) -> Integers:
+        clicks = self.joined_clicks
+        rows = events + np.searchsorted(clicks - np.arange(len(clicks)), events, "right")
+        return self.history.time_us[rows]
+
+    def known_before(self, time_us: int) -> Events:
         """The earlier events, with only the clicks that had happened by then."""
-        events = self.events[:row]
-        unknown = self.late_rows[(self.late_rows < row) & (self.late_known_from > row)]
+        events = self.events[: self.before(np.array([time_us]))[0]]
+        unknown = self.late_rows[(self.late_rows < len(events)) & (self.late_us >= time_us)]
         if not len(unknown):
             return events
         label = events.label.copy()
         label[unknown] = False
         return replace(events, label=label)
 
-    def history_rows(self, events: Integers) -> Integers:
-        clicks = self.joined_clicks
-        return events + np.searchsorted(clicks - np.arange(len(clicks)), events, "right")
+    def positive_us(self, events: Integers) -> Integers:
+        """When each became a positive, if ever."""
+        found = np.where(self.events.label[events], self.times_us(events), NEVER)
+        late = np.isin(events, self.late_rows)
+        found[late] = self.late_us[np.searchsorted(self.late_rows, events[late])]
+        return found
 
-    def settled(self, start: int, end: int) -> Flags | slice:
-        """Picks, out of those rows, the ones whose label is final."""
-        unsettled = self.unsettled[(self.unsettled >= start) & (self.unsettled < end)]
-        if not len(unsettled):
-            return slice(None)
+    def settled(self, start: int, end: int) -> Flags:
+        """Whether each of those events has its final label."""
         rows = np.ones(end - start, bool)
-        rows[unsettled - start] = False
+        rows[self.unsettled[(self.unsettled >= start) & (self.unsettled < end)] - start] = False
         return rows
 
+    def shuffled(self, seed: int) -> "Timeline":
+        """The settled events, with random times. An event keeps its own as its user has more."""
+        events, keys = self.events, self.history.user_keys
+        time_us = _ordinals(events.user, np.zeros(events.users, np.int32))
+        for start in range(0, len(events), step := 1 << 20):
+            rows = slice(start, start + step)
+            time_us[rows] = mixed(keys[events.user[rows]], time_us[rows] + (seed + 1 << 32)) >> 4
+        columns = events.user, events.item, events.label.view(np.int8), time_us
+        history = History(
+            *columns, keys, events.items, events.context, self.history.contexts, self.new
+        )
+        del columns, time_us
+        if len(self.unsettled):
+            history.keep(self.settled(0, len(events)))
+        history.sort()
+        return timeline_of(history, NEVER)
 
-def build_timeline(history: History, settled_until_us: int) -> Timeline:
-    """Sort the history and join clicks to impressions. This uses `history` up, to save memory."""
-    history.keep(_nearly_by_time(history.time_us))
-    if (history.time_us[1:] < history.time_us[:-1]).any():
-        history.keep(np.argsort(history.time_us, kind="stable"))
-    withheld = replace(history)
-    withheld.keep(too_many := withheld_rows(history))
-    if too_many.any():
-        history.keep(~too_many)
-    rows, users, items = replace(history), history.users, history.items
-    label = history.kind % 2 == 1
-    clicks, impressions = _join(Events(history.user, history.item, label, users, items), history)
-    click_times, clicks = history.time_us[clicks], np.sort(clicks)
-    if len(clicks):
-        label[impressions] = True
+
+def timeline_of(history: History, settled_until_us: int) -> Timeline:
+    """Join clicks to impressions. The history must be in order of time."""
+    h, label = history, history.kind % 2 == 1
+    events = Events(h.user, h.item, label, h.users, h.items, h.context)
+    clicks, impressions = _join(events, h)
+    late = h.time_us[clicks] > h.time_us[impressions]
+    late_us, counted, new = h.time_us[clicks[late]], h.kind, h.new
+    open_kind = h.kind >= Kind.IMPRESSION.value
+    open_kind[: np.searchsorted(h.time_us, settled_until_us, "right")] = False
+    if (is_click := h.kind == Kind.CLICK.value).any():
+        counted = np.where(is_click, np.int8(Kind.POSITIVE), h.kind)
+        counted[clicks] = np.where(late, Kind.CLICK, _NOTHING)
+        counted[impressions[~late]] = Kind.POSITIVE
         kept = np.ones(len(label), bool)
-        kept[clicks] = False
-        history.keep(kept)
-        label = label[kept]
-        impressions -= np.searchsorted(clicks, impressions)
-
-    time = history.time_us
-    late = np.flatnonzero(click_times > time[impressions])
-    late = late[np.argsort(click_times[late], kind="stable")]
-    recent = np.searchsorted(time, settled_until_us, "right")
-    unsettled = recent + np.flatnonzero(history.kind[recent:] >= Kind.IMPRESSION.value)
-    new_instant = np.ones(len(time), bool)
-    np.greater(time[1:], time[:-1], out=new_instant[1:])
-    return Timeline(
-        Events(history.user, history.item, label, users, items, history.context),
-        rows,
-        clicks,
-        withheld,
-        new_instant,
-        untimed=int(np.searchsorted(time, NO_TIME, "right")),
-        unsettled=unsettled,
-        last_unsettled_us=int(time[unsettled[-1]]) if len(unsettled) else None,
-        late_rows=impressions[late],
-        late_known_from=np.searchsorted(time, click_times[late], "right"),
-    )
+        label[impressions], kept[clicks] = True, False
+        if len(new):
+            new = new.copy()
+            new[impressions[new[impressions] < new[clicks]]] = CLICKED_SINCE
+            # The stored fit has taken such a click for a positive of its own.
+            new[impressions[h.new[clicks] == 0]] = 0
+            new = new[kept]
+        events, open_kind, clicks = events[kept], open_kind[kept], np.sort(clicks)
+    late_rows = impressions[late] - np.searchsorted(clicks, impressions[late])
+    order, unsettled = np.argsort(late_rows), np.flatnonzero(open_kind).astype(np.int32)
+    return Timeline(events, h, clicks, counted, unsettled, late_rows[order], late_us[order], new)
 
 
-def _nearly_by_time(time_us: Integers) -> Integers:
-    """The rows in order of as many of their times' leading bits as fit in a number beside the row.
-
-    Sorting numbers is many times quicker than a stable argsort, which then has little left to do.
-    """
-    row_bits = len(time_us).bit_length()
-    keys: Integers = time_us - time_us.min(initial=1 << 61)
-    keys >>= max(int(keys.max(initial=0)).bit_length() + row_bits - 63, 0)
-    keys <<= row_bits
-    keys |= np.arange(len(keys), dtype=np.uint32)
-    keys.sort()
-    keys &= (1 << row_bits) - 1
-    return keys
+@kernel
+def _ordinals(user: Codes, seen: Codes) -> Integers:
+    ordinals = np.empty(len(user), np.int64)
+    for row in range(len(user)):
+        ordinals[row] = seen[user[row]]
+        seen[user[row]] += 1
+    return ordinals
 
 
 def _join(events: Events, history: History) -> tuple[Integers, Integers]:

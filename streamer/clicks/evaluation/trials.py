@@ -1,26 +1,37 @@
 """Fitting and scoring models on the folds of one split."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+import polars as pl
 
-from streamer.arrays import Codes, Flags, Integers, Matrix
-from streamer.clicks.evaluation.metrics import Metrics, measure
-from streamer.clicks.evaluation.splits import Fold
+from streamer.arrays import Flags, Floats, Matrix
+from streamer.clicks.evaluation.holding import Holding, is_tested
+from streamer.clicks.evaluation.metrics import Metrics, has_both_classes, measure
+from streamer.clicks.evaluation.splits import Fold, Split
+from streamer.clicks.models.contexts import Effects
 from streamer.clicks.models.events import Events
+from streamer.clicks.models.keys import Keys, coded, mixed
 from streamer.clicks.models.live import Live
 from streamer.clicks.models.rates import Strengths
 from streamer.clicks.models.registry import BASELINE, ModelSpec, find_model
-from streamer.clicks.models.weights import FitError, Hyperparameters, Model, ServableModel
-from streamer.clicks.models.withholding import kept_shares
+from streamer.clicks.models.spread import Gathered, SpreadModel
+from streamer.clicks.models.weights import FitError, Hyperparameters
+from streamer.clicks.models.withholding import kept_shares, limits
+from streamer.kernels import in_threads
 
 # Told the name of each model as its turn on a fold begins.
 Progress = Callable[[str], None]
 
 _MOST_INFLUENCE = 0.005
+# Fewer are more likely to be accidents of timing than lists that were shown.
+_LEAST_SLATES, _LEAST_SLATES_PER_EVENT = 30, 0.01
+_EVENT = pl.Schema({"user": pl.UInt64(), "time_us": pl.Int64(), "label": pl.Boolean()})
+# Measuring takes several times the memory of the scores.
+_MEASURED_AT_ONCE = 2
 
 
 @dataclass
@@ -29,7 +40,8 @@ class Trial:
 
     spec: ModelSpec
     # As fitted for the last fold.
-    model: Model | Live | None
+    model: SpreadModel | Live | None
+    is_patch: bool = False
     parameters: Hyperparameters = field(default_factory=dict)
     metrics: Metrics = field(default_factory=Metrics)
     covered: int = 0
@@ -37,98 +49,125 @@ class Trial:
     error: str | None = None
 
 
+class Earlier(NamedTuple):
+    """A stored fit. It is tested only on events that came after it."""
+
+    models: Mapping[str, SpreadModel | Live]
+    effects: Effects
+    # The test of the cycle that made it, as scored by fits that had not seen those events.
+    tested: pl.DataFrame
+
+
 @dataclass
-class Split:
+class Outcome:
     trials: list[Trial]
     train_events: int
     test_events: int
     test_positives: int
-    # Only the last split keeps its test.
-    test: Events | None
+    # The test's events, with each trial's score and whether that is its own.
+    tested: pl.DataFrame
+    # Those of the last fold, which the parts still hold, with the score of the baseline.
+    latest: pl.DataFrame
+    # In the order of the trials' influences.
+    users: Keys
     # The fewer of the users with a positive in the test, and those with a negative.
     deciding_users: int
 
 
+def new_model(spec: ModelSpec, seed: int) -> SpreadModel | Live | None:
+    if spec.fits == "events":
+        return Gathered(spec.name, spec(seed))
+    return None if spec.fits == "counts" else cast("SpreadModel | Live", spec(seed))
+
+
+def as_events(tested: pl.DataFrame) -> tuple[Events, Keys]:
+    """With the keys of their users."""
+    users, user = coded(tested["user"].to_numpy(writable=True))
+    label = tested["label"].to_numpy(writable=True)
+    return Events(user, np.zeros(len(user), np.int32), label, len(users), 1), users
+
+
 def evaluate_split(
-    folds: Iterable[Fold],
+    split: Split,
     specs: Sequence[ModelSpec],
-    seed: int,
     progress: Progress,
-    *,
     as_served: bool,
-) -> Split:
+    earlier: Earlier | None,
+) -> Outcome:
     """With `as_served`, fitted models fall back to `smoothed` for unseen ids, as `score` does.
 
     Without, each falls back to the model that its spec names.
     """
-    trials = [Trial(spec, spec(seed) if spec.fits != "counts" else None) for spec in specs]
-    scores: list[list[Matrix]] = [[] for _ in trials]
-    tests, instants, train_events = [], [], []
-    for fold in folds:
-        train_events.append(len(fold.train))
-        tests.append(fold.test)
-        instants.append(fold.instants)
-        counted, strengths = _count_scores(fold, trials)
-        for trial, parts in zip(trials, scores, strict=True):
-            progress(trial.spec.name)
-            if trial.model is None:
-                parts.append(counted[trial.spec.name])
-                trial.covered += len(fold.test)
-            elif isinstance(trial.model, Live):
-                parts.append(_follow(trial, fold, strengths, trials, counted[BASELINE]))
-            else:
-                parts.append(
-                    _fit(trial, fold, counted[BASELINE if as_served else trial.spec.fallback])
-                )
-        # Free this fold's cached groupings before the next fold makes its own.
-        del fold
-
-    test = Events.joined(tests)
-    slates = _slates(test, instants)
+    dataset, blocks = split.dataset, []
+    latest = pl.DataFrame(schema=_EVENT | {BASELINE: pl.Float32()})
+    if earlier:
+        trials = [Trial(spec, earlier.models.get(spec.name), is_patch=True) for spec in specs]
+        sampled = is_tested(earlier.tested["user"].to_numpy(), dataset.tested_share)
+        blocks.append(earlier.tested.filter(sampled, pl.col("time_us") >= split.cuts[0]))
+    else:
+        trials = [Trial(spec, new_model(spec, split.seed)) for spec in specs]
     for trial in trials:
         if isinstance(trial.model, Live):
-            trial.model.release()
-    _measure(trials, scores, test, slates, slice(None))
+            began = time.perf_counter()
+            split.start_live(trial.model, earlier.effects if earlier else None)
+            trial.fit_seconds += time.perf_counter() - began
+    for fold in split.folds():
+        counted, strengths = _count_scores(fold, trials)
+        columns: dict[str, Any] = {}
+        for number, trial in enumerate(trials):
+            progress(trial.spec.name)
+            if trial.model is None:
+                scores, own = counted[trial.spec.name], np.ones(len(fold.test), bool)
+            else:
+                scores = _scores(trial, fold, strengths, trials).astype(np.float32)
+                own, fallback = ~np.isnan(scores), BASELINE if as_served else trial.spec.fallback
+                scores[~own] = counted[fallback][~own]
+            columns |= {f"score {number}": scores, f"own {number}": own}
+        blocks.append(fold.test.select(*_EVENT).with_columns(**columns))
+        latest = fold.test.select(*_EVENT).with_columns(**{BASELINE: counted[BASELINE]})
+        del fold, counted
+    train_events = dataset.before(split.cuts[0])
+    dataset.shards.each(Holding.end_split)
+
+    tested = pl.concat(blocks, rechunk=True)
+    del blocks
+    test, users = _measure(trials, tested, split.in_time)
     if (swaying := _swaying_users(trials, test)).any():
-        kept = ~swaying[test.user]
-        _measure(trials, scores, test, slates, kept)
-        test = test[kept]
-        for trial in trials:
-            trial.covered = round(trial.covered * kept.mean())
+        test, users = _measure(trials, tested.filter(~swaying[test.user]), split.in_time)
     counts = test.user_counts
     deciding = min(int(np.sum(counts.positives > 0)), int(np.sum(counts.events > counts.positives)))
-    return Split(trials, train_events[0], len(test), int(test.label.sum()), test, deciding)
+    sizes = train_events, len(test), int(test.label.sum())
+    return Outcome(trials, *sizes, tested, latest, users, deciding)
 
 
-def _measure(
-    trials: list[Trial],
-    scores: list[list[Matrix]],
-    test: Events,
-    slates: Codes | None,
-    rows: Flags | slice,
-) -> None:
-    test, slates = test[rows], None if slates is None else slates[rows]
-    for trial, parts in zip(trials, scores, strict=True):
+def _measure(trials: list[Trial], tested: pl.DataFrame, in_time: bool) -> tuple[Events, Keys]:
+    test, users = as_events(tested)
+    # A user's events of one instant are a slate.
+    slates = coded(mixed(users[test.user], tested["time_us"].to_numpy()))[1] if in_time else None
+    least_slates = min(_LEAST_SLATES, _LEAST_SLATES_PER_EVENT * len(test))
+    if slates is not None and has_both_classes(slates, test.label).sum() < least_slates:
+        slates = None
+
+    def measure_trial(number: int) -> None:
+        trial, scores = trials[number], tested[f"score {number}"].to_numpy()
+        if trial.model:
+            trial.parameters = trial.model.parameters
         if trial.error is None:
-            own, probability = np.concatenate(parts)[rows], trial.spec.probability
-            trial.metrics = measure(test, own, probability=probability, slates=slates)
+            trial.metrics = measure(test, scores, probability=trial.spec.probability, slates=slates)
+            trial.covered = int(tested[f"own {number}"].sum())
+
+    for first in range(0, len(trials), _MEASURED_AT_ONCE):
+        in_threads(measure_trial, range(len(trials))[first : first + _MEASURED_AT_ONCE])
+    return test, users
 
 
 def _swaying_users(trials: list[Trial], test: Events) -> Flags:
     """Those who have far more of the test than others, and who alone move some model's AUC."""
-    swaying = np.zeros(test.users, bool)
+    swaying, counts = np.zeros(test.users, bool), test.user_counts
     for trial in trials:
         if trial.metrics.influence is not None:
             swaying |= np.abs(trial.metrics.influence) > _MOST_INFLUENCE
-    return swaying & (kept_shares(test.user_counts, _MOST_INFLUENCE / 2) < 1)
-
-
-def _slates(test: Events, instants: list[Integers | None]) -> Codes | None:
-    known = [part for part in instants if part is not None]
-    if not known:
-        return None
-    keys = np.concatenate(known) * test.users + test.user
-    return np.unique(keys, return_inverse=True)[1].astype(np.int32)
+    return swaying & (kept_shares(counts, limits(counts.tally(), _MOST_INFLUENCE / 2)) < 1)
 
 
 def _count_scores(fold: Fold, trials: list[Trial]) -> tuple[dict[str, Matrix], Strengths]:
@@ -142,39 +181,23 @@ def _count_scores(fold: Fold, trials: list[Trial]) -> tuple[dict[str, Matrix], S
     return scores, strengths
 
 
-def _follow(
-    trial: Trial, fold: Fold, strengths: Strengths, trials: list[Trial], fallback: Matrix
-) -> Matrix:
-    assert isinstance(trial.model, Live)
-    if trial.error or not (len(fold.test) and len(fold.train)):
-        return fallback
-    began = time.perf_counter()
-    adviser = next(other for other in trials if other.spec.name == trial.spec.consults)
+def _scores(trial: Trial, fold: Fold, strengths: Strengths, trials: list[Trial]) -> Floats:
+    """NaN where the model has no answer."""
+    model, began = trial.model, time.perf_counter()
+    if model is None or trial.error or not (len(fold.test) and len(fold.train)):
+        return np.full(len(fold.test), np.nan)
     try:
-        weights = None if adviser.error else cast(ServableModel, adviser.model).weights()
-        scores = trial.model.score(fold.stream(), strengths, weights)
+        if isinstance(model, Live):
+            adviser = next(other for other in trials if other.spec.name == trial.spec.consults)
+            vectors = None if adviser.error else cast(SpreadModel, adviser.model).vectors()
+            return model.score(fold, strengths, vectors)
+        model.fit(fold.train)
+        scores = (
+            model.predict() if isinstance(model, Gathered) else model.vectors().predict(fold.train)
+        )
+        return np.where(fold.known, scores, np.nan)
     except FitError as error:
         trial.error = str(error)
-        return fallback
-    trial.fit_seconds += time.perf_counter() - began
-    trial.covered += len(scores)
-    trial.parameters = trial.model.parameters
-    return scores.astype(np.float32)
-
-
-def _fit(trial: Trial, fold: Fold, fallback: Matrix) -> Matrix:
-    model, scores = cast(Model, trial.model), fallback.copy()
-    if trial.error is None and len(fold.test) and len(fold.train):
-        began = time.perf_counter()
-        try:
-            model.fit(fold.train)
-            trial.fit_seconds += time.perf_counter() - began
-            own = model.predict(fold.test)
-        except FitError as error:
-            trial.error = str(error)
-        else:
-            covered = fold.train.knows(fold.test) & ~np.isnan(own)
-            scores[covered] = own[covered]
-            trial.covered += int(covered.sum())
-    trial.parameters = model.parameters
-    return scores
+        return np.full(len(fold.test), np.nan)
+    finally:
+        trial.fit_seconds += time.perf_counter() - began

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from streamer.arrays import Flags, Floats, Integers
+from streamer.arrays import Flags, Floats, Integers, Matrix
 
 # On features of variance 1. With few events, it leaves the offset to speak alone.
 _PENALTY = 100
@@ -83,8 +83,10 @@ def log_loss(log_odds: Floats, label: Flags) -> float:
 
 def _helpful_pairs(x: Floats, offset: Floats, label: Flags) -> Integers:
     """Adds the product that promises most, for as long as one promises enough."""
-    pairs, single = np.column_stack(np.triu_indices(x.shape[1])), x.astype(np.float32)
-    candidates = np.asfortranarray(single[:, pairs[:, 0]] * single[:, pairs[:, 1]])
+    pairs, single = np.column_stack(np.triu_indices(x.shape[1])), x.astype(np.float32, order="F")
+    candidates = np.empty((len(x), len(pairs)), np.float32, order="F")
+    for column, (first, second) in enumerate(pairs):
+        np.multiply(single[:, first], single[:, second], out=candidates[:, column])
     design = np.column_stack([np.ones(len(x)), x])
     weights = np.zeros(design.shape[1])
     chosen: list[int] = []
@@ -132,7 +134,7 @@ def _newton(design: Floats, offset: Floats, label: Flags, weights: Floats) -> _F
     return _Fit(weights, log_loss(offset + design @ weights, label), chances, curvature)
 
 
-def _gains(candidates: Floats, design: Floats, fit: _Fit, label: Flags) -> Floats:
+def _gains(candidates: Matrix, design: Floats, fit: _Fit, label: Flags) -> Floats:
     variance = (fit.chances * (1 - fit.chances)).astype(np.float32)
     shared = (design.T * variance).astype(np.float32) @ candidates
     own = np.einsum("i,ij,ij->j", variance, candidates, candidates)

@@ -6,9 +6,10 @@ is what tells a good item in a poor slot from a poor item.
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
+import polars as pl
 from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack
 from scipy.special import expit, logit
@@ -17,53 +18,64 @@ from streamer.arrays import Floats
 from streamer.clicks.models.events import Events
 from streamer.clicks.models.rates import clip_probability
 
-_LATEST_EVENTS = 2_000_000
+# The regression learns from so many.
+LATEST_EVENTS = 2_000_000
 # The priors of log-odds, as one over their variance.
 _ITEM_PRECISION, _VALUE_PRECISION = 1, 4
 _MOST_STEPS = 200
 
 
-class Effects(NamedTuple):
-    # By field and value. Over the events, each field's average is 0.
-    of_values: dict[tuple[str, str], float]
-    # The sum for each context.
-    of_contexts: Floats
+# By field and value. Over the events, each field's average is 0.
+Effects: TypeAlias = dict[tuple[str, str], float]
 
 
-def fit_effects(events: Events, contexts: Sequence[str]) -> Effects:
-    events = events[-_LATEST_EVENTS:]
-    if not contexts or not len(events):
-        return Effects({}, np.zeros(len(contexts)))
+def of_contexts(effects: Effects, contexts: Sequence[str]) -> Floats:
+    """The sum for each context. As in SQL, a value that has no effect of its own is `(other)`."""
+    return np.array(
+        [
+            sum(
+                effects.get(value, effects.get((value[0], "(other)"), 0))
+                for value in json.loads(context).items()
+            )
+            for context in contexts
+        ],
+        float,
+    )
+
+
+def cells_of(events: Events, contexts: Sequence[str]) -> pl.DataFrame:
+    """Events of one item and context are alike, so they are fitted as one cell."""
+    context = events.context if contexts else np.zeros(len(events), np.int32)
+    rows = pl.DataFrame({"context": context, "item": events.item, "label": events.label})
+    cells = rows.group_by("context", "item").agg(shown=pl.len(), positives=pl.sum("label"))
+    return cells.with_columns(context=pl.Series(contexts or ["{}"])[cells["context"]])
+
+
+def fit_effects(cells: pl.DataFrame) -> Effects:
+    if cells.is_empty():
+        return {}
+    cells = cells.group_by("context", "item").sum().sort("context", "item")
     values: dict[tuple[str, str], int] = {}
     listed = [
         [values.setdefault(value, len(values)) for value in json.loads(context).items()]
-        for context in contexts
+        for context in cells["context"].unique(maintain_order=True)
     ]
     starts = np.cumsum([0, *map(len, listed)])
     columns = np.array([column for each in listed for column in each], np.int64)
-    has_value = csr_array((np.ones(len(columns)), columns, starts), (len(contexts), len(values)))
+    has_value = csr_array((np.ones(len(columns)), columns, starts), (len(listed), len(values)))
+    has_value = has_value[cells["context"].rle_id().to_numpy()]
 
-    # Events of one item and context are alike, so they are fitted as one cell.
-    cells, cell = np.unique(
-        events.context.astype(np.int64) * events.items + events.item, return_inverse=True
-    )
-    shown, positives = (
-        np.bincount(cell).astype(float),
-        np.bincount(cell, events.label).astype(float),
-    )
-    context, item = np.divmod(cells, events.items)
-    has_item = csr_array(
-        (np.ones(len(cells)), item, np.arange(len(cells) + 1)), (len(cells), events.items)
-    )
-    design = hstack([csr_array(np.ones((len(cells), 1))), has_value[context], has_item], "csr")
-    precision = np.repeat([0.01, _VALUE_PRECISION, _ITEM_PRECISION], [1, len(values), events.items])
+    shown, positives = (cells[name].to_numpy().astype(float) for name in ("shown", "positives"))
+    items, item = np.unique(cells["item"], return_inverse=True)
+    has_item = csr_array((np.ones(len(cells)), item, np.arange(len(cells) + 1)))
+    design = hstack([csr_array(np.ones((len(cells), 1))), has_value, has_item], "csr")
+    precision = np.repeat([0.01, _VALUE_PRECISION, _ITEM_PRECISION], [1, len(values), len(items)])
     effects = _regression(design, shown, positives, precision)[1 : 1 + len(values)]
 
-    sizes = has_value[context].T @ shown
+    sizes = has_value.T @ shown
     fields = np.unique([field for field, _ in values], return_inverse=True)[1]
-    means = np.bincount(fields, sizes * effects) / np.maximum(np.bincount(fields, sizes), 1)
-    effects = (effects - means[fields]) * (sizes > 0)
-    return Effects(dict(zip(values, effects.tolist(), strict=True)), has_value @ effects)
+    means = np.bincount(fields, sizes * effects) / np.bincount(fields, sizes)
+    return dict(zip(values, (effects - means[fields]).tolist(), strict=True))
 
 
 def _regression(design: csr_array, shown: Floats, positives: Floats, precision: Floats) -> Floats:

@@ -7,12 +7,14 @@ import numpy as np
 
 from streamer.clicks.models.em import Chain
 from streamer.clicks.models.events import Events
+from streamer.clicks.models.spread import Spread
 from streamer.clicks.models.weights import Weights
 
 Setting = TypeVar("Setting")
 
 _HELD_OUT_SHARE = 0.15
-_MOST_EVENTS = 1_000_000
+# Of more, it takes whole users, so that each keeps the evidence that the full fit will have.
+MOST_EVENTS = 1_000_000
 _PASSES_PER_CHECK = 5
 _MOST_PASSES = 80
 # EM idles on a plateau before the communities part, so one bad check does not end it.
@@ -24,17 +26,18 @@ _WORTHWHILE = 1e-4
 def best_setting(
     events: Events,
     settings: Iterable[Setting],
-    start: Callable[[Events, Setting], Chain],
+    start: Callable[[Events, Setting, np.random.Generator], Chain],
     random: np.random.Generator,
 ) -> tuple[Setting, int]:
     """The setting and number of passes with the least squared error on held-out events."""
-    events = _some_users(events, random)
+    if len(events) > 1.5 * MOST_EVENTS:
+        events = Spread.of(events).gathered(MOST_EVENTS / len(events)) or events[:MOST_EVENTS]
     held_out = random.random(len(events)) < _HELD_OUT_SHARE
     train, check = events[~held_out], events[held_out]
     check = check[train.knows(check)]
 
     def trial(setting: Setting) -> tuple[float, Setting, int]:
-        chain = start(train, setting)
+        chain = start(train, setting, random)
         best, best_passes, passes = np.inf, 0, 0
         while passes < min(_MOST_PASSES, best_passes + _PATIENCE_PASSES):
             chain.iterate(train, _PASSES_PER_CHECK)
@@ -45,14 +48,3 @@ def best_setting(
         return best, setting, best_passes
 
     return min(map(trial, settings), key=lambda result: result[0])[1:]
-
-
-def _some_users(events: Events, random: np.random.Generator) -> Events:
-    """Whole users, so that each keeps the evidence that the full fit will have."""
-    if len(events) <= _MOST_EVENTS:
-        return events
-    sample = events[(random.random(events.users) < _MOST_EVENTS / len(events))[events.user]]
-    if not len(sample):
-        sample = events[:_MOST_EVENTS]
-    users, user = np.unique(sample.user, return_inverse=True)
-    return Events(user.astype(np.int32), sample.item, sample.label, len(users), sample.items)

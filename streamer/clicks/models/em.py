@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from streamer.arrays import Floats, Integers, Matrix
 from streamer.clicks.models.events import Events, Groups
 from streamer.clicks.models.weights import FitError
+from streamer.clicks.shards import steps
 from streamer.kernels import kernel
 
 # Keeps every event possible, and float32 products out of the slow subnormal range.
 _FLOOR = 1e-15
 _MOST_BYTES = 2 << 30
-# The worker never asks for more communities than this, and sizes them to its events itself.
 _ALWAYS_ALLOWED = 32
 _BYTES_PER_USER_WEIGHT = 4
 _BYTES_PER_ITEM_WEIGHT = 80
@@ -32,7 +32,7 @@ class Priors:
 
     item_rates: Matrix
     user_strength: float = 0.0
-    item_strength: float = 0.0
+    item_strength: float | Matrix = 0.0
 
 
 @dataclass
@@ -49,8 +49,8 @@ class Chain:
             em_pass(events.by_user, self.mix, self.rates, self.priors, self.tempering)
 
 
-def check_size(events: Events, communities: int) -> None:
-    each = events.users * _BYTES_PER_USER_WEIGHT + events.items * _BYTES_PER_ITEM_WEIGHT
+def check_size(users: int, items: int, communities: int) -> None:
+    each = users * _BYTES_PER_USER_WEIGHT + items * _BYTES_PER_ITEM_WEIGHT
     if communities > (most := max(_MOST_BYTES // max(each, 1), _ALWAYS_ALLOWED)):
         raise FitError(f"{communities} communities would need over 2 GB: ask for at most {most}.")
 
@@ -64,27 +64,42 @@ def em_pass(
     log(sum over z of (P(z|u) P(r|y,z))^t) / t, for a `tempering` of t. Together with the
     log-likelihood of the priors' imagined events, it never falls.
     """
-    items, communities = rates.shape
+    imagined = np.full((1, mix.shape[1]), priors.user_strength / mix.shape[1], np.float32)
+
+    def visit(first: int, end: int) -> tuple[float, Floats]:
+        some = Groups(by_user.starts[first:], by_user.packed)
+        return visit_users(some, mix[first:end], rates, imagined, tempering)
+
+    likelihood, shares = steps.total(by_user.in_parts(visit))
+    update_rates(rates, shares, priors)
+    return likelihood
+
+
+def visit_users(
+    by_user: Groups, mix: Matrix, rates: Matrix, imagined: Matrix, tempering: float
+) -> tuple[float, Floats]:
+    """Update these users. Return their log-likelihood, and their events' shares by item.
+
+    `imagined` has the events that the prior adds to each community, for each user or for all.
+    """
     # Row 2y + r holds P(r|y,z), so that a packed event is its own row number.
-    chances = np.maximum(np.stack([1 - rates, rates], axis=1), _FLOOR).reshape(-1, communities)
+    chances = np.maximum(np.stack([1 - rates, rates], axis=1), _FLOOR).reshape(-1, rates.shape[1])
     if tempering != 1:
         chances **= tempering
         mix **= tempering
+    shares = np.zeros(chances.shape)
+    return _visit(
+        by_user.starts, by_user.packed, mix, chances, imagined, shares
+    ) / tempering, shares
 
-    def visit_users(first: int, end: int) -> tuple[float, Floats]:
-        shares = np.zeros(chances.shape)
-        starts = by_user.starts[first : end + 1]
-        share = priors.user_strength / communities
-        return _visit(starts, by_user.packed, mix[first:end], chances, share, shares), shares
 
-    likelihoods, (shares, *others) = zip(*by_user.in_parts(visit_users), strict=True)
-    for other in others:
-        shares += other
-    negatives, positives = shares.reshape(items, 2, communities).transpose(1, 0, 2)
-    events = negatives + positives + priors.item_strength
+def update_rates(rates: Matrix, shares: Floats, priors: Priors) -> Floats:
+    """Return how many events, real and imagined, stand behind each rate."""
+    negatives, positives = shares[::2], shares[1::2]
+    events: Floats = negatives + positives + priors.item_strength
     positives += priors.item_strength * priors.item_rates
     np.divide(positives, events, out=rates, where=events > 0, casting="same_kind")
-    return float(sum(likelihoods)) / tempering
+    return events
 
 
 @kernel
@@ -93,7 +108,7 @@ def _visit(
     packed: NDArray[np.uint32],
     mix: Matrix,
     chances: Matrix,
-    prior_share: float,
+    imagined: Matrix,
     item_shares: Floats,
 ) -> float:
     """The E step for some users, fused with their M step, so that no responsibility is stored."""
@@ -104,7 +119,7 @@ def _visit(
     likelihood = 1.0
     for user in range(len(mix)):
         for z in range(communities):
-            user_shares[z] = prior_share
+            user_shares[z] = imagined[min(user, len(imagined) - 1), z]
         for event in range(starts[user], starts[user + 1]):
             row = packed[event]
             total = np.float32(0)

@@ -31,11 +31,34 @@ class Counts:
         _count(codes, label, counts.events, counts.positives)
         return counts
 
-    def __getitem__(self, codes: Codes) -> "Counts":
+    def __getitem__(self, codes: Codes | Integers) -> "Counts":
         return Counts(self.events[codes], self.positives[codes])
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(self.events + other.events, self.positives + other.positives)
+
+    def tally(self) -> "Tally":
+        return Tally.of(self.events, self.positives)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The distinct counts, and how many ids have each. It is far smaller than `Counts`."""
+
+    events: Integers
+    positives: Integers
+    repeats: Integers
+
+    @classmethod
+    def of(cls, events: Integers, positives: Integers, repeats: Integers | None = None) -> Self:
+        base = int(positives.max(initial=0)) + 1
+        keys, found = np.unique(own := events * base + positives, return_counts=True)
+        if repeats is not None:
+            found = np.bincount(np.searchsorted(keys, own), repeats).astype(np.int64)
+        return cls(*np.divmod(keys, base), found)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally.of(*map(np.append, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True)
@@ -110,6 +133,14 @@ class Events:
     def by_item(self) -> Groups:
         return Groups.of(self.item, self.user, self.label, self.item_counts.events)
 
+    @cached_property
+    def by_item_and_user(self) -> Groups:
+        """With each item's users in order, which spares the processor's cache."""
+        starts = np.concatenate([[0], np.cumsum(self.item_counts.events)])
+        packed = np.empty(len(self), np.uint32)
+        _transpose(self.by_user.starts, self.by_user.packed, starts[:-1].copy(), packed)
+        return Groups(starts, packed)
+
     def knows(self, other: "Events") -> Flags:
         """For each of the other events, whether both its user and its item occur here."""
         known_user, known_item = self.user_counts.events > 0, self.item_counts.events > 0
@@ -136,3 +167,13 @@ def _scatter(
     for event in range(len(row)):
         packed[next_free[row[event]]] = 2 * other[event] + label[event]
         next_free[row[event]] += 1
+
+
+@kernel
+def _transpose(
+    starts: Integers, given: NDArray[np.uint32], next_free: Integers, packed: NDArray[np.uint32]
+) -> None:
+    for row in range(len(starts) - 1):
+        for event in given[starts[row] : starts[row + 1]]:
+            packed[next_free[event >> 1]] = 2 * row + (event & 1)
+            next_free[event >> 1] += 1

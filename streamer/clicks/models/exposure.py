@@ -8,41 +8,79 @@ found by subspace iteration, with popular rows and columns damped.
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.arrays import Integers, Matrix
-from streamer.clicks.models.events import Events, Groups
+from streamer.arrays import Floats, Integers, Matrix
+from streamer.clicks.models.keys import noise
+from streamer.clicks.models.spread import Held, Spread
 from streamer.kernels import kernel
 
 _ITERATIONS = 3
 # Directions weaker than this share of the strongest are rounding error.
 _NEGLIGIBLE = 1e-5
+_ROWS_AT_ONCE = 65_536
+_NAME = "exposure"
 
 
-def exposure(events: Events, count: int, random: np.random.Generator) -> tuple[Matrix, Matrix]:
-    """`count` features for users and for items, strongest first, with a mean square of 1.
+def exposure(spread: Spread, count: int, random: np.random.Generator) -> Matrix:
+    """`count` features for the items, strongest first, with a mean square of 1.
 
-    An id with no events gets zeros.
+    An id with no events gets zeros. Each part is left with its users', for `take_exposure`.
     """
-    user_damping, item_damping = _damping(events.by_user), _damping(events.by_item)
-    item = random.standard_normal((events.items, count), np.float32)
+    damping = _damping(spread.item_counts.events, len(spread) / max(spread.items, 1))
+    item = noise(spread.item_keys, count, random)
     for _ in range(_ITERATIONS):
-        user = orthonormal(_sums(events.by_user, item * item_damping) * user_damping)
-        item = orthonormal(_sums(events.by_item, user * user_damping) * item_damping)
-    return _directions(user), _directions(item)
+        products, sums = spread.shards.add(_visit, item * damping, len(spread) / spread.users)
+        turn = whitening(products)
+        item = (sums @ turn).astype(np.float32) * damping
+        item = item @ whitening(gram(item, item))
+    spread.shards.each(_finish, turn)
+    return _directions(item)
 
 
-def orthonormal(columns: Matrix) -> Matrix:
-    """An orthonormal basis of the columns, strongest first, and zeros for any that repeat."""
-    strengths, directions = np.linalg.eigh((columns.T @ columns).astype(np.float64))
-    kept = strengths > _NEGLIGIBLE * strengths[-1]
-    scales = kept / np.sqrt(np.where(kept, strengths, 1))
-    whitening: Matrix = (directions * scales)[:, ::-1].astype(np.float32, order="C")
-    return columns @ whitening
+def take_exposure(held: Held) -> Matrix:
+    features: Matrix = held.own.pop(_NAME)
+    return features
 
 
-def _damping(groups: Groups) -> Matrix:
+def gram(first: Matrix, second: Matrix) -> Floats:
+    """`first.T @ second`, in double precision."""
+    total = np.zeros((first.shape[1], second.shape[1]))
+    for start in range(0, len(first), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        total += first[rows].T.astype(float) @ second[rows].astype(float)
+    return total
+
+
+def principal_axes(products: Floats) -> tuple[Floats, Floats]:
+    """Strongest first, and each with a sign that rounding errors cannot flip."""
+    strengths, axes = np.linalg.eigh(products)
+    axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
+    return strengths[::-1], axes[:, ::-1]
+
+
+def whitening(products: Floats) -> Matrix:
+    """What makes columns with this Gram matrix orthonormal, and zeros of any that repeat."""
+    strengths, axes = principal_axes(products)
+    kept = strengths > max(_NEGLIGIBLE * strengths[0], 0)
+    return np.ascontiguousarray(axes * kept / np.sqrt(np.where(kept, strengths, 1)), np.float32)
+
+
+def _visit(held: Held, item: Matrix, mean_size: float) -> tuple[Floats, Floats]:
+    """The Gram matrix of the users' new features, and each item's sum of them."""
+    by_user, damping = held.train.by_user, _damping(held.train.user_counts.events, mean_size)
+    held.own.pop(_NAME, None)
+    user, sums = np.zeros((len(damping), item.shape[1]), np.float32), np.zeros(item.shape)
+    _add(by_user.starts, by_user.packed, damping[:, 0], item, user, sums)
+    held.own[_NAME] = user
+    return gram(user, user), sums
+
+
+def _finish(held: Held, turn: Matrix) -> None:
+    held.own[_NAME] = _directions(take_exposure(held) @ turn)
+
+
+def _damping(sizes: Integers, mean_size: float) -> Matrix:
     # Adding the mean stops a few ids that meet only each other from taking a whole direction.
-    sizes = np.diff(groups.starts).astype(np.float32)[:, None]
-    return (sizes + 1 + len(groups.packed) / max(len(sizes), 1)) ** np.float32(-0.5)
+    return (sizes.astype(np.float32)[:, None] + np.float32(1 + mean_size)) ** np.float32(-0.5)
 
 
 def _directions(rows: Matrix) -> Matrix:
@@ -51,18 +89,19 @@ def _directions(rows: Matrix) -> Matrix:
     return rows
 
 
-def _sums(groups: Groups, others: Matrix) -> Matrix:
-    sums = np.zeros((len(groups.starts) - 1, others.shape[1]), np.float32)
-    groups.in_parts(
-        lambda first, end: _add(groups.starts[first:], groups.packed, others, sums[first:end])
-    )
-    return sums
-
-
 @kernel
-def _add(starts: Integers, packed: NDArray[np.uint32], others: Matrix, sums: Matrix) -> None:
-    for row in range(len(sums)):
+def _add(
+    starts: Integers,
+    packed: NDArray[np.uint32],
+    damping: Matrix,
+    item: Matrix,
+    user: Matrix,
+    sums: Floats,
+) -> None:
+    for row in range(len(user)):
         for event in range(starts[row], starts[row + 1]):
-            other = packed[event] >> 1
-            for z in range(sums.shape[1]):
-                sums[row, z] += others[other, z]
+            for z in range(user.shape[1]):
+                user[row, z] += item[packed[event] >> 1, z] * damping[row]
+        for event in range(starts[row], starts[row + 1]):
+            for z in range(user.shape[1]):
+                sums[packed[event] >> 1, z] += user[row, z] * damping[row]

@@ -7,24 +7,22 @@ support fade away.
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamer.arrays import Floats, Matrix
-from streamer.clicks.models.events import Events, Groups
-from streamer.clicks.models.exposure import exposure, orthonormal
-from streamer.clicks.models.newton import newton_step
+from streamer.arrays import Floats, Integers, Matrix
+from streamer.clicks.models.events import Counts
+from streamer.clicks.models.exposure import exposure, gram, principal_axes, take_exposure, whitening
+from streamer.clicks.models.keys import noise
+from streamer.clicks.models.newton import Blocks, Posterior, item_sums, user_sums
 from streamer.clicks.models.rates import Shrunk
-from streamer.clicks.models.weights import (
-    WIDTH_STEP,
-    Hyperparameters,
-    Weights,
-    affordable_width,
-    can_resume,
-)
+from streamer.clicks.models.spread import Held, Saved, Spread, Vectors
+from streamer.clicks.models.weights import WIDTH_STEP, Hyperparameters, affordable_width, can_resume
 
 # A user is (bias, 1, factors...) and an item (1, bias, factors...).
-_USER_BIAS, _ITEM_BIAS, _FACTORS = 0, 1, 2
+USER_BIAS, ITEM_BIAS, _FACTORS = 0, 1, 2
 # The features are (1, activity, exposure...).
 _ACTIVITY, _EXPOSURE = 1, 2
 _WIDTH = 16
@@ -36,179 +34,139 @@ _START_VARIANCE = 0.25
 _START_SLOPE = 0.25
 _START_SLOPE_VARIANCE = 0.02
 _ACTIVITY_SLOPE_VARIANCE = 0.04
-_FIXED = 1e12
+FIXED = 1e12
 # Without a floor, very few positives would widen the prior further in every pass.
 _LEAST_PRECISION = 0.25
 # The regression's step lies between EM's (1: safe, slow) and Newton's (0: can oscillate).
 _CAUTION = 0.25
-_ROWS_AT_ONCE = 16_384
 
 
 class Factors:
     """A later `fit`, to these events and more, goes on from the earlier one."""
 
-    def __init__(self, seed: int = 0, passes: int = _PASSES) -> None:
+    def __init__(self, seed: int = 0, passes: int = _PASSES, name: str = "factors") -> None:
         self.parameters: Hyperparameters = {}
         self._random = np.random.default_rng(seed)
-        self._passes = passes
+        self._passes, self._name = passes, name
         self._fitted_events = 0
 
-    def fit(self, events: Events) -> None:
-        resumed = can_resume(self._fitted_events, events)
+    def fit(self, spread: Spread) -> None:
+        resumed = can_resume(self._fitted_events, len(spread))
         if not resumed:
-            self._start(events)
-        user, item = self._user, self._item
-        user_exposure, item_exposure = exposure(events, user.width - _FACTORS, self._random)
-        user.describe(events.by_user, user_exposure)
-        item.describe(events.by_item, item_exposure)
-        del user_exposure, item_exposure
+            self._start(spread)
+        name, shards, user, item, items = self._name, spread.shards, *self._priors, self._items
+        item_exposure = exposure(spread, user.width - _FACTORS, self._random)
+        items.turn(item.standardise(*items.describe(spread.item_counts.events, item_exposure)))
+        turn = user.standardise(*shards.add(_describe_users, name))
+        shards.each(_turn_users, name, turn)
         if not resumed:
-            user.start_from_exposure(self._random)
+            user.slopes[_EXPOSURE:, _FACTORS:] = _START_SLOPE * np.eye(user.width - _FACTORS)
+            shards.each(_start_from_exposure, name, int(self._random.integers(1 << 62)))
         for done in range(_RESUMED_PASSES if resumed else self._passes):
             warm = resumed or done >= _WARM_UP_PASSES
             if not resumed and done == _WARM_UP_PASSES:
                 # Rotating to principal axes gathers each taste in one column, so others can fade.
-                factors = item.mean[:, _FACTORS:]
-                axes = np.linalg.eigh(factors.T @ factors)[1]
-                user.rotate(axes)
-                item.rotate(axes)
-            item.update(events.by_item, user, warm)
-            user.update(events.by_user, item, warm)
-        self._fitted_events = len(events)
+                factors = items.mean[:, _FACTORS:]
+                axes = principal_axes(gram(factors, factors))[1].astype(np.float32)
+                for columns in user.slopes, item.slopes, items.mean:
+                    _rotate(columns, axes)
+                shards.each(_rotate_users, name, axes)
+            sums = items.update(item_sums(spread, name, items), item, user.pull)
+            item.update(sums, len(spread), warm)
+            sums = shards.add(_update_users, name, items.bare(), user, item.pull)
+            user.update(sums, len(spread), warm)
+        self._fitted_events = len(spread)
 
-    def _start(self, events: Events) -> None:
+    def _start(self, spread: Spread) -> None:
         # The regressions have about width² slopes, which a handful of positives cannot carry.
-        positives = int(np.count_nonzero(events.label))
-        supported = math.isqrt(min(positives, len(events) - positives)) // (3 * WIDTH_STEP)
-        width = affordable_width(events, min(_WIDTH, WIDTH_STEP * max(supported, 1)))
-        self._user = _Side(Shrunk.of(events.user_counts), width, _USER_BIAS)
-        self._item = _Side(Shrunk.of(events.item_counts), width, _ITEM_BIAS)
+        positives = int(spread.item_counts.positives.sum())
+        supported = math.isqrt(min(positives, len(spread) - positives)) // (3 * WIDTH_STEP)
+        wanted = min(_WIDTH, WIDTH_STEP * max(supported, 1))
+        width = affordable_width(len(spread), spread.users + spread.items, wanted)
+        user, item = self._priors = (
+            _Prior(spread.user_prior, width, USER_BIAS),
+            _Prior(spread.item_prior, width, ITEM_BIAS),
+        )
+        self._items = _Rows(item, spread.item_counts)
+        spread.shards.each(_start_users, self._name, user)
         self.parameters = {"factors": width - _FACTORS}
 
-    def weights(self) -> Weights:
-        user, item = (side.mean * side.confidence[:, None] for side in (self._user, self._item))
-        return Weights(user, item, logistic=True)
+    def vectors(self) -> Vectors:
+        return Vectors(self._name, self._items.weights(), logistic=True)
 
-    def predict(self, pairs: Events) -> Floats:
-        return self.weights().predict(pairs)
+    def saved(self) -> Saved:
+        user, item = self._priors
+        sides = {"user": user.for_new_ids(item), "item": item.for_new_ids(user)}
+        return Saved(self._items.evidence(), sides)
 
 
-class _Side:
-    """The posterior and the prior of all users, or of all items.
+class _Prior:
+    """Of all users, or of all items.
 
     A row's prior mean is its features times the slopes, and each column has one prior precision.
     """
 
     def __init__(self, start: Shrunk, width: int, bias: int) -> None:
-        rows, level = len(start.log_lifts), start.overall_log_odds
-        self.width, self._bias, self._one = width, bias, 1 - bias
-        self._features: Matrix | None = None
-        self._slopes = np.zeros((width, width))
-        self._slopes[0, [bias, self._one]] = level if bias == _ITEM_BIAS else 0, 1
+        level = start.overall_log_odds
+        self.start, self.width, self.bias, self._one = start, width, bias, 1 - bias
+        self.slopes: NDArray[Any] = np.zeros((width, width))
+        self.slopes[0, [bias, self._one]] = level if bias == ITEM_BIAS else 0, 1
         self._slope_precision = np.full(width, 1 / _START_SLOPE_VARIANCE)
-        self._precision = np.full(width, 1 / _START_VARIANCE)
+        self.precision = np.full(width, 1 / _START_VARIANCE)
         # The beta prior of `smoothed`, as a precision of log-odds.
-        self._precision[bias] = max(start.strength / (2 + 2 * math.cosh(level)), _LEAST_PRECISION)
-        self._precision[self._one] = _FIXED
-
-        self.mean = np.tile(self._slopes[0].astype(np.float32), (rows, 1))
-        self.mean[:, bias] += start.log_lifts
-        self.variance = np.zeros_like(self.mean)
-        # Averaging over the posterior pulls log-odds toward 0 by about this factor for each side.
-        self.confidence = np.ones(rows, np.float32)
+        self.precision[bias] = max(start.strength / (2 + 2 * math.cosh(level)), _LEAST_PRECISION)
+        self.precision[self._one] = FIXED
         self._pull = math.tanh(level / 2) / level if level else 0.5
-        self.mean_square = np.square(self._slopes[0]) + np.eye(width)[bias]
+        self._mean_square = np.square(self.slopes[0]) + np.eye(width)[bias]
 
-    def describe(self, groups: Groups, exposure: Matrix) -> None:
-        """Take new features, each of mean square 1 and unrelated to the others."""
-        sizes = np.diff(groups.starts).astype(np.float32)
-        seen = (sizes > 0).astype(np.float32)
-        self._seen = max(float(seen.sum(dtype=np.float64)), 1)
-        features = np.empty((len(seen), self.width), np.float32)
-        features[:, 0] = seen
-        features[:, _ACTIVITY] = np.log(np.maximum(sizes, 1))
-        features[:, _EXPOSURE:] = exposure
-        self._standardise(features, _ACTIVITY, _EXPOSURE)
-        self._standardise(features, _EXPOSURE, self.width)
-        if self._features is not None:
+    @property
+    def pull(self) -> Matrix:
+        """How far each column's variance on the other side lowers that side's confidence."""
+        return np.asarray(self._pull * self._mean_square, np.float32)
+
+    def standardise(self, products: Floats, kept: Floats | None, earlier: Floats | None) -> Matrix:
+        """What turns raw features into ones of mean square 1 that are unrelated to each other.
+
+        The arguments are the sums of `_Rows.describe`.
+        """
+        self._seen = max(products[0, 0], 1)
+        turn = np.eye(self.width)
+        for first, end in (_ACTIVITY, _EXPOSURE), (_EXPOSURE, self.width):
+            # Keep, of those columns, only what the earlier ones do not already say.
+            before, block = turn[:, :first], turn[:, first:end]
+            block -= before @ (before.T @ products @ block / self._seen)
+            own = block.T @ products @ block
+            # Scaling up what is only rounding error would make features out of noise.
+            varies = own.trace() > 1e-4 * self._seen
+            block[:] = block @ whitening(own) * math.sqrt(self._seen) if varies else 0
+        if kept is not None and earlier is not None:
             # Keep the prior means as they were, as far as the new features can express them.
-            rows = np.flatnonzero(self._features[:, 0])
-            rows = rows[:: 1 + len(rows) // _ROWS_AT_ONCE]
-            means = self._features[rows] @ self._slopes
-            self._slopes = np.linalg.lstsq(features[rows].astype(float), means, rcond=1e-3)[0]
-            self._slopes[:, self._one] = np.eye(self.width)[0]
-        self._features = features
+            means = turn.T @ earlier @ self.slopes
+            self.slopes = np.linalg.lstsq(turn.T @ kept @ turn, means, rcond=1e-6)[0]
+            self.slopes[:, self._one] = np.eye(self.width)[0]
+        self._turn = turn
+        return turn.astype(np.float32)
 
-    def _standardise(self, features: Matrix, first: int, end: int) -> None:
-        """Keep, of those columns, only what the earlier ones do not already say."""
-        earlier, block = features[:, :first], features[:, first:end]
-        block -= earlier @ (earlier.T @ block / np.float32(self._seen))
-        # Scaling up what is only rounding error would make features out of noise.
-        varies = np.einsum("ij,ij->", block, block) > 1e-4 * self._seen
-        block[:] = orthonormal(block) * math.sqrt(self._seen) if varies else 0
-
-    def start_from_exposure(self, random: np.random.Generator) -> None:
-        assert self._features is not None
-        factors = self.mean[:, _FACTORS:]
-        self._slopes[_EXPOSURE:, _FACTORS:] = _START_SLOPE * np.eye(self.width - _FACTORS)
-        factors += _START_SLOPE * self._features[:, _EXPOSURE:]
-        factors += 0.1 * random.standard_normal(factors.shape, np.float32)
-
-    def rotate(self, axes: Matrix) -> None:
-        """Turning both sides alike changes no score."""
-        self.mean[:, _FACTORS:] = self.mean[:, _FACTORS:] @ axes
-        self._slopes[:, _FACTORS:] = self._slopes[:, _FACTORS:] @ axes
-
-    def update(self, groups: Groups, other: "_Side", warm: bool) -> None:
-        parts = groups.in_parts(lambda first, end: self._update_rows(groups, other, first, end))
-        sums = np.sum(parts, axis=0)
-        self.mean_square = sums[0] / max(len(groups.packed), 1)
-        self._update_prior(sums[1], sums[2], sums[3:], warm)
-
-    def _update_rows(self, groups: Groups, other: "_Side", first: int, end: int) -> Floats:
-        """Return sums over the rows of: mean² by events, variance, gap², and features by gap."""
-        assert self._features is not None
-        slopes, precision = self._slopes.astype(np.float32), self._precision.astype(np.float32)
-        pull = (self._pull * other.mean_square).astype(np.float32)
-        others = other.mean, other.variance, other.confidence
-        sums = np.zeros((3 + self.width, self.width))
-        for start in range(first, end, _ROWS_AT_ONCE):
-            rows = slice(start, min(start + _ROWS_AT_ONCE, end))
-            starts = groups.starts[start : rows.stop + 1]
-            mean, variance, features = self.mean[rows], self.variance[rows], self._features[rows]
-            prior = features @ slopes
-            # The prior mean of an id with no events is the intercept.
-            prior += (1 - features[:, :1]) * slopes[0]
-            own = mean, variance, self.confidence[rows]
-            newton_step(starts, groups.packed, own, others, prior, precision)
-            self.confidence[rows] = 1 / np.sqrt(1 + variance @ pull)
-            gap, seen = mean - prior, features[:, 0]
-            sums[0] += np.diff(starts).astype(np.float32) @ np.square(mean)
-            sums[1] += seen @ variance
-            sums[2] += seen @ np.square(gap)
-            sums[3:] += features.T @ gap
-        return sums
-
-    def _update_prior(
-        self, variance: Floats, squared_gap: Floats, gap_by_feature: Floats, warm: bool
-    ) -> None:
+    def update(self, sums: Floats, events: int, warm: bool) -> None:
         """Empirical Bayes, with MacKay's updates for the precisions."""
-        precision, bias = self._precision, self._bias
+        squares, variance, squared_gap, gap_by_feature = *sums[:3], sums[3:]
+        self._mean_square = squares / max(events, 1)
+        precision, bias = self.precision, self.bias
         # How many rows' worth of each column the events have determined.
         determined = np.maximum(self._seen - precision * variance, 0)
         penalty = np.tile(self._slope_precision, (self.width, 1))
-        penalty[0] = _FIXED
+        penalty[0] = FIXED
         penalty[: _ACTIVITY + 1, bias] = 0, 1 / _ACTIVITY_SLOPE_VARIANCE
         curvature = precision * (_CAUTION * self._seen + (1 - _CAUTION) * determined) + penalty
-        step = (precision * gap_by_feature - penalty * self._slopes) / curvature
+        step = (precision * gap_by_feature - penalty * self.slopes) / curvature
         step[:, self._one] = 0
-        self._slopes += step
+        self.slopes += step
 
         learnt = np.full(self.width, warm)
         learnt[[bias, self._one]] = True, False
         evidence = precision * determined
         slopes = evidence / (evidence + self._slope_precision) * (self.width - _EXPOSURE)
-        squared_slopes = np.square(self._slopes[_EXPOSURE:]).sum(axis=0)
+        squared_slopes = np.square(self.slopes[_EXPOSURE:]).sum(axis=0)
         np.divide(
             slopes + 1,
             squared_slopes + _START_SLOPE_VARIANCE,
@@ -216,4 +174,90 @@ class _Side:
             where=learnt,
         )
         new = (determined + 1) / (squared_gap + _START_VARIANCE)
-        np.clip(new, _LEAST_PRECISION, 1e3, out=self._precision, where=learnt)
+        np.clip(new, _LEAST_PRECISION, 1e3, out=self.precision, where=learnt)
+
+    def for_new_ids(self, other: "_Prior") -> dict[str, Any]:
+        """Their activity is known. Their exposure is not, and so it widens their prior."""
+        mean, by_activity = self._turn[:_EXPOSURE, :_EXPOSURE] @ self.slopes[:_EXPOSURE]
+        variance = 1 / self.precision + np.square(self.slopes[_EXPOSURE:]).sum(axis=0)
+        numbers = mean, by_activity, 1 / variance, other.pull
+        names = "mean", "by_activity", "precision", "pull"
+        return {name: each.tolist() for name, each in zip(names, numbers, strict=True)}
+
+
+class _Rows(Posterior):
+    """With the features that their prior means depend on."""
+
+    def __init__(self, prior: _Prior, counts: Counts) -> None:
+        mean = np.tile(prior.slopes[0].astype(np.float32), (len(counts.events), 1))
+        mean[:, prior.bias] += prior.start.log_lifts(counts)
+        super().__init__(mean, np.zeros_like(mean), np.ones(len(mean), np.float32))
+        self.features = np.empty((0, 0), np.float32)
+
+    def describe(
+        self, sizes: Integers, exposure: Matrix
+    ) -> tuple[Floats, Floats | None, Floats | None]:
+        """Take raw features. Return their Gram matrix, the same over the rows that had features
+        before, and their products with those."""
+        self._sizes, earlier = sizes.astype(np.float32), self.features
+        activity = np.log(np.maximum(self._sizes, 1))
+        new = self.features = np.column_stack([np.minimum(self._sizes, 1), activity, exposure])
+        if not earlier.size:
+            return gram(new, new), None, None
+        return gram(new, new), gram(new * earlier[:, :1], new), gram(new, earlier)
+
+    def turn(self, turn: Matrix) -> None:
+        self.features = self.features @ turn
+
+    def update(self, blocks: Blocks, prior: _Prior, pull: Matrix) -> Floats:
+        """Return sums over the rows of: mean² by events, variance, gap², and features by gap."""
+        slopes, precision = (
+            prior.slopes.astype(np.float32),
+            prior.precision[None].astype(np.float32),
+        )
+        totals = np.zeros((3 + prior.width, prior.width))
+        for rows, sums in blocks:
+            mean, features = self.mean[rows], self.features[rows]
+            expected, seen = features @ slopes, features[:, 0]
+            # The prior mean of an id with no events is the intercept.
+            expected[seen == 0] = slopes[0]
+            self.step(rows, sums, expected, precision, pull)
+            gap = mean - expected
+            totals[0] += self._sizes[rows] @ np.square(mean)
+            totals[1] += seen @ self.variance[rows]
+            totals[2] += seen @ np.square(gap)
+            totals[3:] += features.T @ gap
+        return totals
+
+
+def _rotate(columns: Floats | Matrix, axes: Matrix) -> None:
+    """Turning both sides alike changes no score."""
+    columns[:, _FACTORS:] = columns[:, _FACTORS:] @ axes
+
+
+def _start_users(held: Held, name: str, prior: _Prior) -> None:
+    held.own[name] = _Rows(prior, held.known)
+
+
+def _describe_users(held: Held, name: str) -> Any:
+    return held.own[name].describe(held.known.events, take_exposure(held))
+
+
+def _turn_users(held: Held, name: str, turn: Matrix) -> None:
+    held.own[name].turn(turn)
+
+
+def _start_from_exposure(held: Held, name: str, seed: int) -> None:
+    users = held.own[name]
+    factors = users.mean[:, _FACTORS:]
+    factors += _START_SLOPE * users.features[:, _EXPOSURE:]
+    factors += 0.1 * noise(held.user_keys, factors.shape[1], np.random.default_rng(seed))
+
+
+def _rotate_users(held: Held, name: str, axes: Matrix) -> None:
+    _rotate(held.own[name].mean, axes)
+
+
+def _update_users(held: Held, name: str, items: Posterior, prior: _Prior, pull: Matrix) -> Floats:
+    users: _Rows = held.own[name]
+    return users.update(user_sums(held, name, items), prior, pull)

@@ -1,47 +1,43 @@
 """Fits `live` and scores held-out events with it, by replaying the stream. See live_fit.py."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
 from scipy.special import expit
 
-from streamer.arrays import Flags, Floats, Integers, Matrix
-from streamer.clicks.models import stream
+from streamer.arrays import Floats, Integers, Matrix
 from streamer.clicks.models.combination import Combination, combine, log_loss
 from streamer.clicks.models.constants import HALF_LIVES_S
-from streamer.clicks.models.contexts import fit_effects
-from streamer.clicks.models.events import Events
 from streamer.clicks.models.factors import Factors
-from streamer.clicks.models.history import NO_TIME, History
-from streamer.clicks.models.live_fit import FOR_EVER, LiveFit, opinion_of
+from streamer.clicks.models.history import NEVER
+from streamer.clicks.models.live_fit import LiveFit
 from streamer.clicks.models.rates import Strengths
-from streamer.clicks.models.weights import FitError, Hyperparameters, Weights
+from streamer.clicks.models.spread import Spread, Vectors, release
+from streamer.clicks.models.stream import FOR_EVER, ONE_HOUR
+from streamer.clicks.models.weights import FitError, Hyperparameters
 
-_ONE_HOUR = 1
 # In log loss. On a stream that has never changed, an hour is still ready for the day that it does.
 _HEAD_START = 5
 _STRENGTHS = (30, 100, 300, 1000)
 # The combination learns from about so many positives, and so many negatives.
 _SAMPLED = 100_000
-# `factors` is fitted to these shares of the training events, to give opinions on those that follow.
-_OPINION_CUTS = (0.25, 0.5, 0.75, 1)
-_READ_AT_ONCE = 250_000
+_SAMPLED_FOR_HALF_LIVES = 30_000
+_EARLY_FACTORS = "early factors"
 
 
-class StreamFold(NamedTuple):
-    """A fold as a stream. Events are numbered in order, the training events first."""
+class StreamFold(Protocol):
+    """A block of events to score, and the training events before it."""
 
-    history: History
-    # The history's row of each of these events.
-    rows: Callable[[Integers], Integers]
-    train: Events
-    test: Events
-    test_numbers: Integers
-    # False for a random split, whose test never counts and whose order means nothing.
-    in_time: bool
+    train: Spread
+    start_us: int
+    # For each of the block's events: when it became a positive, and a number between 0 and 1.
+    positive_us: Integers
+    draws: Floats
+
+    def readings(self, factors: Vectors | None) -> Iterator[tuple[Integers, Matrix]]:
+        """Some of the block's events at a time, and all that `LiveFit` needs to score them."""
 
 
 class Live:
@@ -49,47 +45,61 @@ class Live:
 
     def __init__(self, seed: int = 0) -> None:
         self.parameters: Hyperparameters = {}
-        self._random = np.random.default_rng(seed)
         self._fit: LiveFit | None = None
-        # A sample of the events so far: their numbers, labels and readings.
-        self._sample: list[tuple[Integers, Flags, Matrix]] = []
-        self._replay: stream.Replay | None = None
+        # A sample of the events so far: when each became a positive, its draw and its reading.
+        self._sample: list[tuple[Integers, Floats, Matrix]] = []
 
-    def score(self, fold: StreamFold, strengths: Strengths, factors: Weights | None) -> Floats:
+    def sampling_rates(self, negatives: float, positives: float) -> Floats:
+        rates: Floats = np.minimum(_SAMPLED / np.array([negatives, positives]).clip(1), 1)
+        self._rates = rates
+        return rates
+
+    def start(self, early_folds: Iterator[StreamFold], in_time: bool) -> None:
+        """Learn from sampled blocks of the training events, each with the opinion of a fit of
+        `factors` to what came before it. In a random split, the order means nothing."""
+        adjacent = [(z + 1, z) for z in range(FOR_EVER - 1)]
+        self._half_lives = adjacent if in_time else [(FOR_EVER, FOR_EVER)]
+        factors, shards = Factors(name=_EARLY_FACTORS), None
+        for fold in early_folds:
+            shards = fold.train.shards
+            try:
+                factors.fit(fold.train)
+                opinion = factors.vectors()
+            except FitError:
+                opinion = None
+            for rows, readings in fold.readings(opinion):
+                self._learn(fold, rows, readings)
+        if shards:
+            shards.each(release, _EARLY_FACTORS)
+
+    def score(self, fold: StreamFold, strengths: Strengths, factors: Vectors | None) -> Floats:
         """`factors` has been fitted to the fold's training events."""
-        if self._replay is None:
-            self._start(fold)
-        fit = self.fit(strengths, fold.train, afresh=self._fit is None)
-        opinion = opinion_of(factors, fold.train)
-        scores = np.empty(len(fold.test))
-        for start in range(0, len(scores), _READ_AT_ONCE):
-            part = slice(start, start + _READ_AT_ONCE)
-            events, numbers = fold.test[part], fold.test_numbers[part]
-            readings = self._read(fold, events, numbers, opinion)
-            scores[part] = expit(fit.log_odds(readings, strengths).clip(-30, 30))
-            taken = self._sampled(events.label)
-            self._sample.append((numbers[taken], events.label[taken], readings[taken]))
+        fit = self.fit(strengths, fold.start_us, afresh=self._fit is None)
+        scores = np.empty(len(fold.draws))
+        for rows, readings in fold.readings(factors):
+            scores[rows] = expit(fit.log_odds(readings, strengths).clip(-30, 30))
+            self._learn(fold, rows, readings)
         return scores
 
     def fit(
-        self, strengths: Strengths, known: Events | None = None, afresh: bool = True
+        self, strengths: Strengths, known_before_us: int = NEVER, afresh: bool = True
     ) -> LiveFit:
-        """To the sample, with the labels of `known`. `afresh` chooses half-lives and products."""
-        if not any(len(label) for _, label, _ in self._sample):
+        """To the sample. `afresh` chooses half-lives and products."""
+        if not any(len(draws) for _, draws, _ in self._sample):
             return LiveFit(FOR_EVER, FOR_EVER, max(_STRENGTHS))
-        numbers, label, readings = map(np.concatenate, zip(*self._sample, strict=True))
-        label = label if known is None else known.label[numbers]
+        positive_us, draws, readings = map(np.concatenate, zip(*self._sample, strict=True))
+        label = positive_us < known_before_us
         # Sampling the classes at different rates moves all log-odds by the same amount.
         shift = float(np.log(self._rates[1] / self._rates[0]))
 
         def combined(
-            fit: LiveFit, pairs: Integers | None, rows: slice
+            fit: LiveFit, pairs: Integers | None, rows: Integers | slice
         ) -> tuple[Combination, float]:
             features, offset = fit.features(readings[rows], strengths)
             return combine(features, offset + shift, label[rows], pairs)
 
         if afresh or self._fit is None:
-            some = slice(None, None, 1 + len(label) // 30_000)
+            some = np.argsort(draws)[:_SAMPLED_FOR_HALF_LIVES]
             options = [
                 min(
                     (LiveFit(*half_lives, strength) for strength in _STRENGTHS),
@@ -103,7 +113,7 @@ class Live:
                 options,
                 key=lambda fit: (
                     combined(fit, fit.combination.pairs, some)[1]
-                    - _HEAD_START * (fit.fast == _ONE_HOUR)
+                    - _HEAD_START * (fit.fast == ONE_HOUR)
                 ),
             )
         pairs = None if afresh else self._fit.combination.pairs
@@ -114,49 +124,22 @@ class Live:
         self.parameters = {name: round(HALF_LIVES_S[z] / 3600, 2) for name, z in hours.items()}
         return fit
 
-    def release(self) -> None:
-        """Free what only scoring needs."""
-        self._replay = None
+    def _learn(self, fold: StreamFold, rows: Integers, readings: Matrix) -> None:
+        positive_us = fold.positive_us[rows]
+        draws = fold.draws[rows] / self._rates[(positive_us < NEVER).astype(np.int8)]
+        self._sample.append((positive_us[draws < 1], draws[draws < 1], readings[draws < 1]))
 
-    def _start(self, fold: StreamFold) -> None:
-        train, history = fold.train, fold.history
-        self._effects = fit_effects(train, history.contexts).of_contexts
-        self._replay = stream.Replay(
-            history, np.exp(self._effects), None if fold.in_time else len(train)
-        )
-        adjacent = [(z + 1, z) for z in range(FOR_EVER - 1)]
-        self._half_lives = adjacent if fold.in_time else [(FOR_EVER, FOR_EVER)]
-        self._rates = np.minimum(_SAMPLED / np.bincount(train.label, minlength=2).clip(1), 1)
 
-        factors = Factors()
-        for start, end in pairwise(round(share * len(train)) for share in _OPINION_CUTS):
-            numbers = start + np.flatnonzero(self._sampled(train.label[start:end]))
-            if fold.in_time:
-                numbers = numbers[history.time_us[fold.rows(numbers)] > NO_TIME]
-            if start and len(numbers):
-                earlier = train[:start]
-                try:
-                    factors.fit(earlier)
-                    opinion = opinion_of(factors.weights(), earlier)
-                except FitError:
-                    opinion = opinion_of(None, earlier)
-                readings = self._read(fold, train[numbers], numbers, opinion)
-                self._sample.append((numbers, train.label[numbers], readings))
+class StoredLive(Live):
+    """A stored fit. Its few weights stay as they are, as its inputs follow the stream."""
 
-    def _sampled(self, label: Flags) -> Flags:
-        rates: Floats = self._rates[label.astype(np.int8)]
-        return self._random.random(len(label)) < rates
+    def __init__(self, parameters: Hyperparameters, fit: LiveFit) -> None:
+        self.parameters, self._fit, self._stored = parameters, fit, fit
 
-    def _read(
-        self,
-        fold: StreamFold,
-        events: Events,
-        numbers: Integers,
-        opinion: Callable[[Events], Floats],
-    ) -> Matrix:
-        assert self._replay is not None
-        readings = self._replay.read(fold.rows(numbers))
-        if not fold.in_time:
-            readings[:, stream.AWAY_MINUTES :] = 0
-        context = self._effects[events.context] if len(self._effects) else np.zeros(len(events))
-        return np.column_stack([readings, opinion(events), context]).astype(np.float32)
+    def fit(
+        self, strengths: Strengths, known_before_us: int = NEVER, afresh: bool = True
+    ) -> LiveFit:
+        return self._stored
+
+    def _learn(self, fold: StreamFold, rows: Integers, readings: Matrix) -> None:
+        pass

@@ -15,8 +15,8 @@ effect are added. A fitted combination then corrects that from these features:
 ../sql/31_live.sql computes the same.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,11 +24,12 @@ from streamer.arrays import Floats, Matrix
 from streamer.clicks.models import stream
 from streamer.clicks.models.combination import Combination
 from streamer.clicks.models.constants import FREE_POSITIVES
-from streamer.clicks.models.events import Counts, Events
+from streamer.clicks.models.events import Counts
 from streamer.clicks.models.rates import Shrunk, Strengths, clip_probability, lift
-from streamer.clicks.models.weights import Weights
+from streamer.clicks.models.spread import Held, Spread, Vectors
+from streamer.clicks.models.stream import FOR_EVER
 
-_NINE_DAYS, FOR_EVER = 4, 6
+_NINE_DAYS = 4
 _MOST_LIFT = 20
 # The columns that follow those of a reading.
 _TASTE, _BIAS, _CONTEXT = -3, -2, -1
@@ -48,6 +49,17 @@ class LiveFit:
     strength: float
     combination: Combination = _NO_CORRECTION
 
+    def numbers(self) -> dict[str, Any]:
+        """All of its fields, as numbers and lists."""
+        own = {"slow": self.slow, "fast": self.fast, "strength": self.strength}
+        return own | {name: np.asarray(x).tolist() for name, x in vars(self.combination).items()}
+
+    @classmethod
+    def from_numbers(cls, slow: int, fast: int, strength: float, **numbers: Any) -> Self:
+        kinds = dict.fromkeys(("used", "firsts", "seconds"), np.int64)
+        arrays: Any = {name: np.array(x, kinds.get(name)) for name, x in numbers.items()}
+        return cls(slow, fast, strength, Combination(**arrays))
+
     @property
     def uses_opinion(self) -> bool:
         return bool(np.isin(_OPINION_FEATURES, self.combination.used).any())
@@ -59,14 +71,15 @@ class LiveFit:
     def features(self, readings: Matrix, strengths: Strengths) -> tuple[Floats, Floats]:
         """The features, and the log-odds that they correct."""
         r = readings.T.astype(float)
-        overall = clip_probability(r[stream.OVERALL])
+        everyone = r[[stream.ALL_EVENTS, stream.ALL_POSITIVES]]
+        overall = clip_probability(everyone[1] / everyone.max(axis=0).clip(1))
         user = Counts(r[stream.USER_EVENTS], r[stream.USER_POSITIVES])
         user_lift = np.log(lift(user, strengths.user, overall))
         away = r[stream.AWAY_MINUTES]
         columns = [user_lift, np.log1p(user.events), 0.5 ** (away / 10), np.log1p(away)]
         columns += [np.log1p(r[stream.SEEN]), np.log1p(r[stream.SEEN_LATELY]), r[stream.LIKED]]
         # How much of an item's count has decayed tells how old its events are, in half-lives.
-        counts = (r[stream.SKIPS : stream.POSITIVES] + r[stream.POSITIVES : stream.OVERALL]).clip(0)
+        counts = (r[stream.SKIPS : stream.POSITIVES] + r[stream.POSITIVES : stream.DECAYED]).clip(0)
         age = np.log2((counts[FOR_EVER] + 0.01) / (counts[_NINE_DAYS] + 0.01)).clip(0)
         columns += [r[_TASTE], r[_BIAS], r[_CONTEXT], np.log1p(1000 * age)]
         odds = overall_odds = overall / (1 - overall)
@@ -84,28 +97,33 @@ class LiveFit:
         return np.column_stack(columns), np.log(odds) + user_lift + r[_CONTEXT]
 
 
-def for_new_user(readings: Floats) -> Matrix:
-    """Items' readings, with no opinion and in the average context."""
-    return np.pad(readings, ((0, 0), (0, 3))).astype(np.float32)
+def for_new_user(decayed: Floats, totals: Counts) -> Matrix:
+    """Items' readings from their decayed counts, with no opinion and in the average context."""
+    readings = np.zeros((len(decayed), stream.COLUMNS + 3), np.float32)
+    readings[:, : stream.DECAYED] = decayed
+    readings[:, stream.ALL_EVENTS] = totals.events.sum()
+    readings[:, stream.ALL_POSITIVES] = totals.positives.sum()
+    readings[:, stream.AWAY_MINUTES] = stream.LONGEST_AWAY_MINUTES
+    return readings
 
 
-def bases(events: Events) -> tuple[Floats, Floats]:
-    """Each user's and each item's part in the log-odds of `smoothed`."""
-    user, item = Shrunk.of(events.user_counts), Shrunk.of(events.item_counts)
-    return user.log_lifts, item.log_lifts + item.overall_log_odds
+def item_bases(spread: Spread) -> Floats:
+    """Each item's part in the log-odds of `smoothed`. A user's is their log lift."""
+    return spread.item_prior.log_lifts(spread.item_counts) + spread.item_prior.overall_log_odds
 
 
-def opinion_of(factors: Weights | None, train: Events) -> Callable[[Events], Floats]:
-    """For pairs, the columns of taste and bias. The first two weights of `factors` are biases."""
-    if factors is None:
-        return lambda pairs: np.zeros((len(pairs), 2))
-    user_base, item_base = bases(train)
+def opinions(spread: Spread, factors: Vectors) -> Matrix:
+    """For the test events, the columns of taste and bias. An id that it does not know gets none."""
+    bases = np.where(spread.item_counts.events > 0, item_bases(spread), np.nan)
+    return np.concatenate(spread.shards.each(_opinions, factors, spread.user_prior, bases))
 
-    def of(pairs: Events) -> Floats:
-        products = factors.user[pairs.user] * factors.item[pairs.item]
-        bias = products[:, :2].sum(axis=1) - user_base[pairs.user] - item_base[pairs.item]
-        columns: Floats = np.column_stack([products[:, 2:].sum(axis=1), bias])
-        columns[~train.knows(pairs)] = 0
-        return columns
 
-    return of
+def _opinions(held: Held, factors: Vectors, user_prior: Shrunk, item_bases: Floats) -> Matrix:
+    """The first two weights of `factors` are biases."""
+    pairs, counts = held.test, held.known[held.test.user]
+    products = held.own[factors.name].weights()[pairs.user]
+    products *= factors.item[pairs.item]
+    bias = products[:, :2].sum(axis=1) - user_prior.log_lifts(counts) - item_bases[pairs.item]
+    columns: Matrix = np.column_stack([products[:, 2:].sum(axis=1), bias]).astype(np.float32)
+    columns[(counts.events == 0) | ~np.isfinite(columns).all(axis=1)] = 0
+    return columns

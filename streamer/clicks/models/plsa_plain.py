@@ -33,23 +33,28 @@ class PlainPlsa:
     def fit(self, events: Events) -> None:
         if self._mirrored:
             events = events.mirrored()
-        check_size(events, self._communities)
+        check_size(events.users, events.items, self._communities)
         tempering, passes = 1.0, _PASSES
         if self._tempered:
             tempering, passes = best_setting(events, _TEMPERINGS, self._start, self._random)
-        chain = self._start(events, tempering)
+        chain = self._start(events, tempering, self._random)
         chain.iterate(events, passes)
         self._weights = Weights(chain.mix, chain.rates)
 
-    def _start(self, events: Events, tempering: float) -> Chain:
+    def _start(self, events: Events, tempering: float, random: np.random.Generator) -> Chain:
         """From the item rates, with users mixed at random."""
-        item = Shrunk.of(events.item_counts)
-        rates = expit(item.overall_log_odds + item.log_lifts).astype(np.float32)
+        item = Shrunk.of(events.item_counts.tally())
+        rates = expit(item.overall_log_odds + item.log_lifts(events.item_counts)).astype(np.float32)
         rates = np.repeat(rates[:, None], self._communities, axis=1)
-        mix = self._random.standard_exponential((events.users, self._communities), np.float32)
+        mix = random.standard_exponential((events.users, self._communities), np.float32)
         mix += 1e-3
         mix /= mix.sum(axis=1, keepdims=True)
-        return Chain(mix, jittered(rates, self._random), Priors(rates), tempering)
+        return Chain(
+            mix,
+            jittered(rates, random.standard_normal(rates.shape, np.float32)),
+            Priors(rates),
+            tempering,
+        )
 
     def predict(self, pairs: Events) -> Floats:
         return self._weights.predict(pairs.mirrored() if self._mirrored else pairs)

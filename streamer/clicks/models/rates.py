@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, logit
+from scipy.special import betaln, expit, logit
 
 from streamer.arrays import Floats
-from streamer.clicks.models.events import Counts, Events
+from streamer.clicks.models.events import Counts, Tally
 
 # Odds are undefined at 0 and 1.
 _RATE_MARGIN = 1e-9
@@ -42,10 +42,6 @@ def overall_rate(counts: Counts) -> float:
     return positives / max(events, positives) if events or positives else 0.5
 
 
-def pair_counts(user: Counts, item: Counts, pairs: Events) -> PairCounts:
-    return PairCounts(user[pairs.user], item[pairs.item], overall_rate(item))
-
-
 def item_rate(counts: PairCounts, _: Strengths | None = None) -> Floats:
     return _rate(counts.item, counts.overall)
 
@@ -72,38 +68,38 @@ def clip_probability(rate: Floats | float) -> Floats:
     return np.asarray(np.clip(rate, _RATE_MARGIN, 1 - _RATE_MARGIN))
 
 
-def fit_strength(counts: Counts) -> float:
+def fit_strength(tally: Tally) -> float:
     """The likeliest strength of a beta prior around the overall rate, given binomial counts."""
-    overall = clip_probability(overall_rate(counts))
-    events = np.maximum(counts.events, counts.positives)
-    # Many ids have the same counts, so each distinct pair of counts is computed once.
-    base = int(counts.positives.max(initial=0)) + 1
-    keys, repeats = np.unique(events * base + counts.positives, return_counts=True)
-    events, positives = np.divmod(keys, base)
+    events, positives = np.maximum(tally.events, tally.positives), tally.positives
+    overall = clip_probability(_overall(tally))
 
-    def log_posterior(strength: float) -> float:
-        a, b = strength * overall, strength * (1 - overall)
-        likelihood = repeats @ (betaln(positives + a, events - positives + b) - betaln(a, b))
-        return float(likelihood - (np.log(strength / _USUAL_STRENGTH) / _STRENGTH_SPREAD) ** 2 / 2)
+    def log_posterior(step: int) -> float:
+        a, b = _STRENGTHS[step] * overall, _STRENGTHS[step] * (1 - overall)
+        each = betaln(positives + a, events - positives + b) - betaln(a, b)
+        surprise = np.log(_STRENGTHS[step] / _USUAL_STRENGTH) / _STRENGTH_SPREAD
+        return float(tally.repeats @ each - surprise**2 / 2)
 
-    return float(max(_STRENGTHS, key=log_posterior))
-
-
-def fit_strengths(user: Counts, item: Counts) -> Strengths:
-    return Strengths(fit_strength(user), fit_strength(item))
+    steps = range(len(_STRENGTHS))
+    near = max(steps[::8], key=log_posterior)
+    return float(_STRENGTHS[max(steps[max(near - 7, 0) : near + 8], key=log_posterior)])
 
 
 class Shrunk(NamedTuple):
-    """The shrunk rates of all users, or of all items. The fitted models start from these."""
+    """The prior of all users, or of all items. The fitted models start from their shrunk rates."""
 
     overall_log_odds: float
     strength: float
-    log_lifts: Floats
 
     @classmethod
-    def of(cls, counts: Counts) -> "Shrunk":
-        overall, strength = clip_probability(overall_rate(counts)), fit_strength(counts)
-        return cls(float(logit(overall)), strength, np.log(lift(counts, strength, overall)))
+    def of(cls, tally: Tally) -> "Shrunk":
+        return cls(float(logit(clip_probability(_overall(tally)))), fit_strength(tally))
+
+    def log_lifts(self, counts: Counts) -> Floats:
+        return np.log(lift(counts, self.strength, expit(np.array(self.overall_log_odds))))
+
+
+def _overall(tally: Tally) -> float:
+    return overall_rate(Counts(tally.events * tally.repeats, tally.positives * tally.repeats))
 
 
 def _rate(counts: Counts, unseen: Floats | float) -> Floats:

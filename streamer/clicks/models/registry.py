@@ -23,9 +23,12 @@ class ModelSpec:
     source: str
     options: Mapping[str, Any] = field(default_factory=dict)
     # A model of `counts` is a function of `PairCounts` and `Strengths`. A model of `events` is a
-    # `Model`, made from a seed. A model of the `stream` is a `Live`, and `consults` one of events.
-    fits: Literal["counts", "events", "stream"] = "events"
+    # `Model`, and one of `shards` a `SpreadModel`, each made from a seed. A model of the `stream`
+    # is a `Live`, and `consults` one of shards.
+    fits: Literal["counts", "events", "shards", "stream"] = "events"
     consults: str | None = None
+    # The `SpreadModel` that goes on from its stored fit.
+    patch: str | None = None
     # Whether it can serve. A model of events then also has `weights()`, which names its link.
     servable: bool = False
     # Which comparisons include it unasked. Those of the worker are also in `streamer evaluate`.
@@ -37,8 +40,11 @@ class ModelSpec:
     fallback: str = BASELINE
 
     def __call__(self, *arguments: Any) -> Any:
-        source = f"{__package__}{self.source}" if self.source.startswith(".") else self.source
-        return pkgutil.resolve_name(source)(*arguments, **self.options)
+        return resolved(self.source)(*arguments, **self.options)
+
+
+def resolved(source: str) -> Any:
+    return pkgutil.resolve_name(f"{__package__}{source}" if source.startswith(".") else source)
 
 
 def _from_paper(name: str, source: str, **fields: Any) -> ModelSpec:
@@ -47,6 +53,7 @@ def _from_paper(name: str, source: str, **fields: Any) -> ModelSpec:
     return ModelSpec(name, source, fallback="item_rate", **fields)
 
 
+_SHARDED: dict[str, Any] = {"fits": "shards", "servable": True}
 _PLAIN_PLSA: dict[str, Any] = {"source": ".plsa_plain:PlainPlsa", "communities": "required"}
 _KNN: dict[str, Any] = {"source": ".neighbours:Neighbours", "probability": False}
 
@@ -54,8 +61,8 @@ MODELS = [
     ModelSpec("item_rate", ".rates:item_rate", fits="counts"),
     ModelSpec("spm", ".rates:spm", fits="counts", probability=False),
     ModelSpec(BASELINE, ".rates:smoothed", fits="counts", servable=True),
-    ModelSpec("plsa", ".plsa:Plsa", servable=True, communities="optional"),
-    ModelSpec("factors", ".factors:Factors", servable=True),
+    ModelSpec("plsa", ".plsa:Plsa", patch=".plsa:PlsaPatch", communities="optional", **_SHARDED),
+    ModelSpec("factors", ".factors:Factors", patch=".factors_patch:FactorsPatch", **_SHARDED),
     ModelSpec("live", ".live:Live", fits="stream", consults="factors", servable=True),
     _from_paper("plsa_plain", **_PLAIN_PLSA),
     _from_paper("item_knn", options={"of_users": False}, **_KNN),

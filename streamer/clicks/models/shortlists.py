@@ -5,14 +5,16 @@ deep a list must be read is measured, on a sample of users, against scoring ever
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.cluster.vq import vq
 
 from streamer.arrays import Codes, Floats, Integers, Matrix
-from streamer.clicks.models.events import Counts, Events
+from streamer.clicks.models.events import Counts
+from streamer.clicks.models.keys import draws
 from streamer.clicks.models.rates import clip_probability, lift, overall_rate
-from streamer.clicks.models.weights import Weights
+from streamer.clicks.models.spread import Held, Spread, Vectors
 
 # Up to this many items, scoring them all is quick enough.
 SMALL_CATALOGUE = 500
@@ -53,21 +55,40 @@ def by_score(scores: Floats) -> list[Shortlist]:
     return [] if small else [Shortlist(0, _LEAST_DEPTH, _best(scores, 2 * _SPARE_ITEMS))]
 
 
-def by_cohort(weights: Weights, events: Events, seed: int = 0) -> tuple[Codes, list[Shortlist]]:
-    """Each user's cohort, counted from 1, and each cohort's list."""
-    if events.items <= SMALL_CATALOGUE or not len(events):
-        return np.ones(events.users, np.int32), []
-    random = np.random.default_rng(seed)
-    users = np.flatnonzero(events.user_counts.events)
-    items = np.flatnonzero(events.item_counts.events)
-    columns = np.ascontiguousarray(weights.item[items].T)
-    cohort, centres = _cluster(weights.user, users, columns, random)
+@dataclass(frozen=True)
+class Cohorts:
+    """Two users are close if their scores differ by much the same for all items."""
+
+    stretch: Matrix
+    centres: Matrix
+
+    def of(self, users: Matrix) -> Codes:
+        """Counted from 1."""
+        centres = self.centres @ self.stretch
+        chunks = np.array_split(users, 1 + len(users) // _CLUSTERED_USERS)
+        found = [vq(chunk @ self.stretch, centres, check_finite=False)[0] for chunk in chunks]
+        return np.concatenate(found, dtype=np.int32) + 1
+
+
+def by_cohort(spread: Spread, vectors: Vectors) -> tuple[Cohorts | None, list[Shortlist]]:
+    """The cohorts, and each one's list. A small catalogue needs neither."""
+    if spread.items <= SMALL_CATALOGUE or not len(spread):
+        return None, []
+    tally, items = spread.user_tally, np.flatnonzero(spread.item_counts.events)
+    users = int(tally.repeats[tally.events > 0].sum())
+    shares = _CLUSTERED_USERS / users, _CHECKED_USERS / users
+    parts = spread.shards.each(_sample, vectors, *shares)
+    order, sample, checked = map(np.concatenate, list(zip(*parts, strict=True))[:3])
+    columns = np.ascontiguousarray(vectors.item[items].T)
+    count = min(_MOST_COHORTS, 1 + users // _USERS_PER_COHORT)
+    cohorts = _cluster(sample[np.argsort(order)], columns, count)
+    centres = cohorts.centres
 
     places = []
-    for user in random.choice(users, min(len(users), _CHECKED_USERS), replace=False):
-        own = events.by_user.packed[slice(*events.by_user.starts[user : user + 2])]
-        liked = np.searchsorted(items, own[own & 1 == 1] >> 1)
-        scores, listed = weights.user[user] @ columns, centres[cohort[user]] @ columns
+    likes = (own for part in parts for own in part[3])
+    for user, cohort, own in zip(checked, cohorts.of(checked), likes, strict=True):
+        liked = np.searchsorted(items, own)
+        scores, listed = user @ columns, centres[cohort - 1] @ columns
         scores[liked] = listed[liked] = -np.inf
         wanted = listed[_best(scores, _BEST)]
         wanted = wanted[np.isfinite(wanted)]
@@ -80,33 +101,42 @@ def by_cohort(weights: Weights, events: Events, seed: int = 0) -> tuple[Codes, l
         length = depth + _SPARE_ITEMS
     if min(length, len(items)) * len(centres) > _MOST_LISTED:
         # Tastes do not cluster, so only scoring every item finds the best.
-        return cohort + 1, []
-    return cohort + 1, [
+        return cohorts, []
+    return cohorts, [
         Shortlist(number, depth, items[_best(centre @ columns, length)])
         for number, centre in enumerate(centres, 1)
     ]
 
 
-def _cluster(
-    weights: Matrix, users: Integers, columns: Matrix, random: np.random.Generator
-) -> tuple[Codes, Matrix]:
-    """k-means, where two users are close if their scores differ by much the same for all items."""
+def _sample(
+    held: Held, vectors: Vectors, clustered: float, checked: float
+) -> tuple[Floats, Matrix, Matrix, list[Any]]:
+    """The draws and weights of users to cluster, and the weights and likes of users to check."""
+    weights, by_user = vectors.weights(held).user, held.train.by_user
+    order, seen = draws(held.user_keys, 2), held.known.events > 0
+    sample = seen & (order <= clustered)
+    users = np.flatnonzero(seen & (draws(held.user_keys, 3) <= checked))
+    events = (by_user.packed[slice(*by_user.starts[user : user + 2])] for user in users)
+    return (
+        order[sample],
+        weights[sample],
+        weights[users],
+        [own[own & 1 == 1] >> 1 for own in events],
+    )
+
+
+def _cluster(sample: Matrix, columns: Matrix, count: int) -> Cohorts:
+    """By k-means."""
     spread, directions = np.linalg.eigh(np.atleast_2d(np.cov(columns, bias=True)))
     stretch = (directions * np.sqrt(np.maximum(spread, 0))).astype(np.float32)
-    sample = weights[random.choice(users, min(len(users), _CLUSTERED_USERS), replace=False)]
-    centres = sample[: min(_MOST_COHORTS, 1 + len(users) // _USERS_PER_COHORT)].copy()
-
-    def nearest(rows: Matrix) -> Codes:
-        return np.asarray(vq(rows @ stretch, centres @ stretch, check_finite=False)[0], np.int32)
-
+    cohorts = Cohorts(stretch, centres := sample[:count].copy())
     for _ in range(_CLUSTERING_ROUNDS):
-        cohort = nearest(sample)
+        cohort = cohorts.of(sample) - 1
         sums = np.zeros_like(centres)
         np.add.at(sums, cohort, sample)
         sizes = np.bincount(cohort, minlength=len(centres))[:, None]
         np.divide(sums, sizes, out=centres, where=sizes > 0, casting="same_kind")
-    chunks = np.array_split(weights, 1 + len(weights) // _CLUSTERED_USERS)
-    return np.concatenate([nearest(chunk) for chunk in chunks]), centres
+    return cohorts
 
 
 def _best(scores: Matrix | Floats, count: int) -> Integers:

@@ -1,197 +1,210 @@
 """Replays history in order of time, to find what SQL would have read at each moment.
 
-It keeps what ../sql/15_*.sql keep: the clock, items' decayed counts, and users' recent items.
+It keeps what ../sql/15_*.sql keep: the clock, items' decayed counts, and users' recent items. A
+user's rows are all in one part. An item's counts are the sum of those that each part replays.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamer.arrays import Codes, Floats, Integers, Matrix
+from streamer.arrays import Codes, Flags, Floats, Integers, Matrix
 from streamer.clicks.models.constants import HALF_LIVES_S, LAST_USERS, RECENT_ITEMS
-from streamer.clicks.models.history import NO_TIME, History
+from streamer.clicks.models.history import CLICK, NEVER, NO_TIME, History, Kinds, counts_before
+from streamer.clicks.models.keys import Keys
 from streamer.kernels import kernel
-from streamer.records import Kind
 
 # The columns of a reading. The first two are each followed by one more for each further half-life.
 SKIPS, POSITIVES = 0, len(HALF_LIVES_S)
-OVERALL, USER_EVENTS, USER_POSITIVES, AWAY_MINUTES, SEEN, SEEN_LATELY, LIKED, _COLUMNS = range(
-    14, 22
-)
+ALL_EVENTS, ALL_POSITIVES, USER_EVENTS, USER_POSITIVES = range(14, 18)
+AWAY_MINUTES, SEEN, SEEN_LATELY, LIKED, COLUMNS = range(18, 23)
+# Up to here they are an item's decayed counts.
+DECAYED = ALL_EVENTS
+ONE_HOUR, FOR_EVER = 1, POSITIVES - 1
 
 # A new user counts as away for this long.
 LONGEST_AWAY_MINUTES = 3000
 DECAY_PER_US = math.log(2) / 1e6 / np.array(HALF_LIVES_S)
-_CLICK = Kind.CLICK.value
-# The places in `_State.totals`.
-_ROWS, _CLOCK, _EVENTS, _POSITIVES, _TIMED_USERS = range(5)
+_NO_TIMES = np.empty(0, np.int64)
 
 
-class _Rows(NamedTuple):
-    user: Codes
-    item: Codes
-    kind: NDArray[np.int8]
-    time_us: Integers
-    context: Codes
-    odds: Floats
-    ordinal: Codes
-    earlier: Codes
+class Clock(NamedTuple):
+    """The stream's clock after each of `times_us`, and never beyond `latest_us`.
 
+    Without those, users follow each other so closely that the clock is the time itself.
+    """
 
-class _State(NamedTuple):
-    totals: Integers
-    # Each item's skips and positives at each half-life, and when they were last decayed.
-    items: Floats
-    items_us: Integers
-    # Each user's events, positives, rows, and the time of their last row.
-    users: Integers
-    # The last five users, the latest first.
-    last_users: Integers
+    latest_us: int = NEVER
+    times_us: Integers = _NO_TIMES
+    values_us: Integers = _NO_TIMES
+
+    @classmethod
+    def following(cls, latest_us: int, keys: Keys, times_us: Integers) -> Self:
+        """For these users' rows."""
+        order = np.argsort(times_us, kind="stable")
+        users, user = np.unique(keys[order], return_inverse=True)
+        values_us = _follow(user, times_us[order], np.zeros(len(users), bool))
+        return cls(latest_us, np.append(NO_TIME, times_us[order]), np.append(NO_TIME, values_us))
+
+    def after(self, times_us: Integers) -> Integers:
+        if len(self.times_us):
+            times_us = self.values_us[np.searchsorted(self.times_us, times_us, "right").clip(1) - 1]
+        return times_us.clip(NO_TIME, self.latest_us)
 
 
 class Replay:
-    """`odds` has those of each context. Rows from `counted` on are only ever asked about."""
+    """One part's share of the items' counts. Rows count as if with no time unless `timed`."""
 
-    def __init__(self, history: History, odds: Floats, counted: int | None = None) -> None:
-        h = self._history = history
-        self._counted = len(h.user) if counted is None else counted
-        self._odds, self._links = odds, (np.empty(0, np.int32),) * 2
-        items, users = np.zeros((h.items, OVERALL)), np.zeros((h.users, 4), np.int64)
-        items[:, POSITIVES - 1] = h.expired_items.events - h.expired_items.positives
-        items[:, -1] = h.expired_items.positives
-        users[:, 0], users[:, 1] = h.expired_users.events, h.expired_users.positives
-        users[:, 3] = NO_TIME
-        totals = [0, NO_TIME, h.expired_items.events.sum(), h.expired_items.positives.sum(), 0]
-        self._state = _State(
-            np.array(totals), items, np.full(h.items, NO_TIME), users, np.full(5, -1)
-        )
+    _ROWS_AT_ONCE = 1 << 18
 
-    def read(self, rows: Integers) -> Matrix:
-        """What strictly earlier times tell of each row. Each call must ask for later rows."""
-        if not len(self._links[0]):
-            self._links = self._history.links()
-        return self._run(rows, 0)
+    def __init__(self, history: History, odds: Floats, clock: Clock, timed: bool = True) -> None:
+        self._history, self._odds, self._clock, self._timed = history, odds, clock, timed
+        self._counts = np.zeros((history.items, DECAYED))
+        self._counted_us = np.full(history.items, NO_TIME)
+        self._totals, self._done = np.zeros(2), 0
 
-    def read_items(self) -> tuple[Floats, int]:
-        """For each item, a reading for a new user after the last row. And the clock of those."""
-        self._run(np.empty(0, np.int64), self._counted)
-        totals, items, items_us, *_ = self._state
-        readings = np.zeros((len(items), _COLUMNS))
-        readings[:, :OVERALL] = decayed(items, totals[_CLOCK] - items_us)
-        readings[:, OVERALL] = totals[_POSITIVES] / max(totals[_EVENTS], totals[_POSITIVES], 1)
-        readings[:, AWAY_MINUTES] = LONGEST_AWAY_MINUTES
-        return readings, int(totals[_CLOCK])
-
-    def _run(self, wanted: Integers, end: int) -> Matrix:
-        h, readings = self._history, np.zeros((len(wanted), _COLUMNS), np.float32)
-        rows = _Rows(h.user, h.item, h.kind, h.time_us, h.context, self._odds, *self._links)
-        _replay(rows, self._state, wanted, end, self._counted, h.clock_us, readings)
+    def read(self, items: Codes, times_us: Integers) -> Matrix:
+        """What strictly earlier rows tell of each item. Times must never go back."""
+        h, readings = self._history, np.empty((len(items), USER_EVENTS), np.float32)
+        ends, clock_us = np.searchsorted(h.time_us, times_us), self._clock.after(times_us - 1)
+        answered = 0
+        while answered < len(items):
+            rows = slice(self._done, min(self._done + self._ROWS_AT_ONCE, ends[-1]))
+            asked = slice(answered, answered := int(np.searchsorted(ends, rows.stop, "right")))
+            odds = self._odds[h.context[rows]] if h.contexts else np.ones(rows.stop - rows.start)
+            timed = (h.time_us[rows] > NO_TIME) & self._timed
+            _replay(
+                (h.item[rows], h.kind[rows], odds, timed, self._clock.after(h.time_us[rows])),
+                (items[asked], ends[asked] - rows.start, clock_us[asked]),
+                (self._counts, self._counted_us, self._totals),
+                readings[asked],
+            )
+            self._done = rows.stop
         return readings
 
 
-def decayed(counts: Floats, age_us: Integers) -> Floats:
-    """Items' skips and positives at each half-life, so much later."""
-    left: Floats = np.exp(-np.outer(np.maximum(age_us, 0), np.tile(DECAY_PER_US, 2)))
-    return counts * left
+class Recall:
+    """What one part knows of its wanted users."""
+
+    def __init__(self, history: History, wanted: Flags) -> None:
+        self._history, (self._starts, self._rows) = history, history.by_user(wanted)
+        self._items = history.item[self._rows]
+
+    def read(self, users: Codes, items: Codes, times_us: Integers, clock: Clock) -> Matrix:
+        """The users' columns of readings, from strictly earlier rows. Times must be in order."""
+        h, readings = self._history, np.zeros((len(users), COLUMNS - USER_EVENTS), np.float32)
+        readings[:, :2] = user_counts_before(h, h.kind, users, times_us)
+        asked = users, items, np.searchsorted(h.time_us, times_us), clock.after(times_us - 1)
+        grouped = self._starts, self._rows, self._items
+        _recall(h.kind, h.time_us, grouped, asked, readings[:, AWAY_MINUTES - USER_EVENTS :])
+        return readings
+
+
+def user_counts_before(history: History, kind: Kinds, users: Codes, times_us: Integers) -> Integers:
+    found = counts_before(history.user, kind, history.time_us, history.users, users, times_us)
+    if older := history.older_users:
+        found[:, 0] += older.events[users]
+        found[:, 1] += older.positives[users]
+    return found[:, :2]
+
+
+def left_after(age_us: Integers) -> Floats:
+    """What is left, so much later, of each of an item's decayed counts."""
+    left: Floats = np.exp(-np.outer(np.maximum(age_us, 0), DECAY_PER_US))
+    return np.hstack([left, left])
+
+
+@kernel
+def _follow(user: Integers, time_us: Integers, seen: Flags) -> Integers:
+    values_us, users, clock_us = np.empty(len(user), np.int64), 0, NO_TIME
+    # The last five users, the latest first, and their times.
+    last, last_us = np.full(5, -1), np.full(5, NO_TIME)
+    for row in range(len(user)):
+        users += not seen[user[row]]
+        seen[user[row]] = True
+        moving, moving_us = user[row], time_us[row]
+        for place in range(len(last)):
+            last[place], moving = moving, last[place]
+            last_us[place], moving_us = moving_us, last_us[place]
+            if moving == user[row]:
+                break
+        counted = min(users, LAST_USERS)
+        clock_us = max(clock_us, last_us[min(counted, max(counted // 10, 2)) - 1])
+        values_us[row] = clock_us
+    return values_us
 
 
 @kernel
 def _replay(
-    rows: _Rows,
-    state: _State,
-    wanted: Integers,
-    end: int,
-    counted: int,
-    latest_us: int,
+    rows: tuple[Codes, Kinds, Floats, Flags, Integers],
+    asked: tuple[Codes, Integers, Integers],
+    state: tuple[Floats, Integers, Floats],
     out: Matrix,
 ) -> None:
-    """Read each wanted row, and then go on to the row `end`."""
-    totals, time_us = state.totals, rows.time_us
-    for place in range(len(wanted) + 1):
-        target = min(wanted[place] if place < len(wanted) else end, counted)
-        while totals[_ROWS] < target:
-            first = totals[_ROWS]
-            beyond = first + 1
-            if time_us[first] > NO_TIME:
-                if target < counted and time_us[first] == time_us[target]:
-                    break
-                while beyond < counted and time_us[beyond] == time_us[first]:
-                    beyond += 1
-            for row in range(first, beyond):
-                _add_to_user(rows, state, row, latest_us)
-            for row in range(first, beyond):
-                _add_to_item(rows, state, row)
-            totals[_ROWS] = beyond
-        if place < len(wanted):
-            _read(rows, state, wanted[place], out[place])
+    """Add the rows, and read each item once so many of them are in."""
+    (item, kind, odds, timed, clock_us), (asked_item, ends, asked_us) = rows, asked
+    counts, counted_us, totals = state
+    row = 0
+    for place in range(len(ends) + 1):
+        while row < (ends[place] if place < len(ends) else len(item)):
+            code, event, positive = item[row], kind[row] < CLICK, kind[row] & 1
+            skip, left = (event - positive) * odds[row], _slowest(clock_us[row] - counted_us[code])
+            counted_us[code] = clock_us[row]
+            totals[0], totals[1] = totals[0] + event, totals[1] + positive
+            counts[code, FOR_EVER] += skip
+            counts[code, POSITIVES + FOR_EVER] += positive
+            for z in range(FOR_EVER - 1, -1 if timed[row] else FOR_EVER, -1):
+                counts[code, z] = counts[code, z] * left + skip
+                counts[code, POSITIVES + z] = counts[code, POSITIVES + z] * left + positive
+                left = _faster(left)
+            row += 1
+        if place < len(ends):
+            code, left = asked_item[place], 1.0
+            for z in range(FOR_EVER, -1, -1):
+                out[place, z] = counts[code, z] * left
+                out[place, POSITIVES + z] = counts[code, POSITIVES + z] * left
+                left = (
+                    _faster(left) if z < FOR_EVER else _slowest(asked_us[place] - counted_us[code])
+                )
+            out[place, ALL_EVENTS], out[place, ALL_POSITIVES] = totals[0], totals[1]
 
 
 @kernel
-def _add_to_user(rows: _Rows, state: _State, row: int, latest_us: int) -> None:
-    totals, last_users, user = state.totals, state.last_users, rows.user[row]
-    event, positive = rows.kind[row] != _CLICK, rows.kind[row] % 2
-    totals[_EVENTS] += event
-    totals[_POSITIVES] += positive
-    state.users[user, 0] += event
-    state.users[user, 1] += positive
-    state.users[user, 2] += 1
-    if rows.time_us[row] == NO_TIME:
-        return
-    totals[_TIMED_USERS] += state.users[user, 3] == NO_TIME
-    state.users[user, 3] = rows.time_us[row]
-    moving = np.int64(user)
-    for place in range(len(last_users)):
-        last_users[place], moving = moving, last_users[place]
-        if moving == user:
-            break
-    users = min(totals[_TIMED_USERS], LAST_USERS)
-    followed = last_users[min(users, max(users // 10, 2)) - 1]
-    totals[_CLOCK] = max(totals[_CLOCK], min(state.users[followed, 3], latest_us))
+def _slowest(age_us: int) -> float:
+    return math.exp(-age_us * DECAY_PER_US[FOR_EVER - 1]) if age_us < 1e16 else 0.0
 
 
 @kernel
-def _add_to_item(rows: _Rows, state: _State, row: int) -> None:
-    item, positive = rows.item[row], rows.kind[row] % 2
-    skip = (0.0 if rows.kind[row] == _CLICK else 1.0) - positive
-    if len(rows.context):
-        skip *= rows.odds[rows.context[row]]
-    age_us = state.totals[_CLOCK] - state.items_us[item]
-    state.items_us[item] = state.totals[_CLOCK]
-    for z in range(POSITIVES - 1 if rows.time_us[row] == NO_TIME else 0, POSITIVES):
-        left = math.exp(-age_us * DECAY_PER_US[z]) if age_us else 1.0
-        state.items[item, z] = state.items[item, z] * left + skip
-        state.items[item, POSITIVES + z] = state.items[item, POSITIVES + z] * left + positive
+def _faster(left: float) -> float:
+    """Each half-life is a sixth of the next. The limit keeps out of the slow subnormal range."""
+    return (left * left * left) ** 2 if left > 1e-5 else 0.0
 
 
 @kernel
-def _read(rows: _Rows, state: _State, row: int, out: Matrix) -> None:
-    totals, user, item = state.totals, rows.user[row], rows.item[row]
-    for z in range(POSITIVES):
-        left = math.exp((state.items_us[item] - totals[_CLOCK]) * DECAY_PER_US[z])
-        out[z], out[POSITIVES + z] = (
-            state.items[item, z] * left,
-            state.items[item, POSITIVES + z] * left,
-        )
-    out[OVERALL] = totals[_POSITIVES] / max(totals[_EVENTS], totals[_POSITIVES], 1)
-    out[USER_EVENTS], out[USER_POSITIVES] = state.users[user, 0], state.users[user, 1]
-    out[AWAY_MINUTES] = LONGEST_AWAY_MINUTES
-    if state.users[user, 2]:
-        away_us = _entry_age_us(state.users[user, 3], totals[_CLOCK])
-        out[AWAY_MINUTES] = min(away_us / 60e6, LONGEST_AWAY_MINUTES)
-    before = rows.earlier[row]
-    # The row's own instant has no more than a few of its item, unless it is a flood.
-    for _ in range(2 * RECENT_ITEMS):
-        if before < 0 or rows.ordinal[before] < state.users[user, 2] - RECENT_ITEMS:
-            break
-        if before < totals[_ROWS]:
-            if rows.kind[before] != _CLICK:
-                out[SEEN] += 1
-                age_us = _entry_age_us(rows.time_us[before], totals[_CLOCK])
-                out[SEEN_LATELY] += math.exp(-age_us * DECAY_PER_US[1])
-            out[LIKED] = max(out[LIKED], rows.kind[before] % 2)
-        before = rows.earlier[before]
+def _recall(
+    kind: Kinds,
+    time_us: Integers,
+    grouped: tuple[Integers, Codes, Codes],
+    asked: tuple[Codes, Codes, Integers, Integers],
+    out: Matrix,
+) -> None:
+    """The columns of `out` are those of a reading, from AWAY_MINUTES on."""
+    (starts, rows, items), (users, asked_item, ends, clock_us) = grouped, asked
+    for place in range(len(users)):
+        first = starts[users[place]]
+        end = first + np.searchsorted(rows[first : starts[users[place] + 1]], ends[place])
+        out[place, 0] = LONGEST_AWAY_MINUTES
+        if end > first:
+            away_us = _entry_age_us(time_us[rows[end - 1]], clock_us[place])
+            out[place, 0] = min(away_us / 60e6, LONGEST_AWAY_MINUTES)
+        for entry in range(max(first, end - RECENT_ITEMS), end):
+            if items[entry] == asked_item[place]:
+                if kind[rows[entry]] < CLICK:
+                    age_us = _entry_age_us(time_us[rows[entry]], clock_us[place])
+                    out[place, 1] += 1
+                    out[place, 2] += math.exp(-age_us * DECAY_PER_US[ONE_HOUR])
+                out[place, 3] = max(out[place, 3], kind[rows[entry]] & 1)
 
 
 @kernel

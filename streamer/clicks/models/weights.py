@@ -45,7 +45,7 @@ class Weights:
 
 
 class Model(Protocol):
-    """A model that is fitted to events. A later `fit` has the same events and more."""
+    """A model that is fitted to events in one place. A later `fit` has the same events and more."""
 
     parameters: Hyperparameters
 
@@ -59,18 +59,18 @@ class ServableModel(Model, Protocol):
     def weights(self) -> Weights: ...
 
 
-def affordable_width(events: Events, wanted: int) -> int:
+def affordable_width(events: int, ids: int, wanted: int) -> int:
     """At most `wanted` weights an id, and in all about as many as there are events.
 
     Sparser events could not determine more, and so a model never outgrows its data in memory.
     """
-    width = max(len(events), _FREE_NUMBERS) // max(events.users + events.items, 1)
+    width = max(events, _FREE_NUMBERS) // max(ids, 1)
     return min(wanted, max(WIDTH_STEP, width - width % WIDTH_STEP))
 
 
-def can_resume(fitted_events: int, events: Events) -> bool:
+def can_resume(fitted_events: int, events: int) -> bool:
     """Whether a fit to that many of these events is near enough to start from."""
-    return 0 < len(events) <= 2 * fitted_events
+    return 0 < events <= 2 * fitted_events
 
 
 @kernel

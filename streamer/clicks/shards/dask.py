@@ -28,6 +28,7 @@ P = ParamSpec("P")
 S = TypeVar("S")
 T = TypeVar("T")
 
+_VERSION = version("streamer")
 _ATTEMPTS = 3
 # How long the scheduler may take to answer, and a cluster may have no worker or a paused one.
 PATIENCE_SECONDS = 15
@@ -178,12 +179,13 @@ class DaskCluster(Cluster):
 
     def _check_versions(self) -> None:
         """This asks with a function of Python's own, which any worker can run."""
-        own = version("streamer")
         found = self._client.run(version, "streamer", on_error="return")
         for worker, other in found.items():
-            if isinstance(other, PackageNotFoundError | str) and other != own:
+            if isinstance(other, PackageNotFoundError | str) and other != _VERSION:
                 has = f"Streamer {other}" if isinstance(other, str) else "no Streamer"
-                raise SettingsError(f"The Dask worker {worker} has {has}: install {own} there.")
+                raise SettingsError(
+                    f"The Dask worker {worker} has {has}: install {_VERSION} there."
+                )
 
 
 class _DaskShards(Shards[S]):

@@ -15,7 +15,7 @@ import polars as pl
 from streamer.arrays import Integers
 from streamer.clicks.ledger import storage
 from streamer.clicks.ledger.reading import plain_segments
-from streamer.clicks.ledger.segments import Segment, pack, unpack
+from streamer.clicks.ledger.segments import SHARDS, Segment, pack, unpack
 from streamer.clicks.ledger.storage import Label
 from streamer.clicks.shards.steps import Part
 from streamer.database.bulk import array, copy_in
@@ -27,6 +27,8 @@ from streamer.errors import SettingsError
 
 SQL = Statements(__file__)
 
+# A span has at most one user for so many of `training_events`, and an item counts as several users.
+_EVENTS_PER_ID, _LEAST_IDS, _USERS_PER_ITEM = 5, 4_000_000, 3
 _READ_AT_ONCE = 500_000
 # forget_user waits for each such transaction.
 _WRITTEN_AT_ONCE = 50_000
@@ -150,10 +152,27 @@ def open_span(database: Database, most_events: int) -> Iterator[Span]:
         keeper = threading.Thread(target=keep_open, daemon=True)
         keeper.start()
         try:
-            yield _bounded(span, most_events)
+            yield _affordable(span, most_events)
         finally:
             ending.set()
             keeper.join()
+
+
+def _affordable(span: Span, most_events: int) -> Span:
+    """Users and items take memory too, so a span with very many of them is made shorter."""
+    most_ids = max(most_events // _EVENTS_PER_ID, _LEAST_IDS)
+    while True:
+        bounded = _bounded(span, most_events)
+        if bounded.events * (1 + _USERS_PER_ITEM) <= most_ids:
+            return bounded
+        [one_shard] = bounded.read(Part(0, SHARDS))
+        with span.transaction() as connection:
+            items = SQL.items(connection, start_us=int(max(bounded.edge_us, 0))).scalar_one()
+        ids = unpack(one_shard).user_ids.n_unique() * SHARDS
+        ids += _USERS_PER_ITEM * min(items, bounded.events)
+        if ids <= most_ids:
+            return bounded
+        most_events = int(bounded.events * 0.95 * most_ids / ids)
 
 
 def _bounded(span: Span, most_events: int) -> Span:

@@ -28,6 +28,10 @@ SELECT;
 -- name: plain_rows
 SELECT count(*), coalesce(max(time_us), 0) FROM streamer_data.ledger_rows;
 
+-- name: items
+SELECT count(*) FROM streamer_data.item_counts
+WHERE last_event_at >= streamer_data.instant(%(start_us)s) OR %(start_us)s = 0;
+
 -- name: lock_users
 -- After the lock, each call of forget_user has either left its marker or will see the new rows.
 SELECT streamer_data.lock_users(false);

@@ -38,17 +38,17 @@ DECLARE
     recent bytea;
     shared double precision[];
 BEGIN
-    SELECT s.weights_fit_id AS fit, s.logistic, s.live, s.user_strength,
+    SELECT ARRAY[s.weights_fit_id, s.patch_id] AS fits, s.logistic, s.live, s.user_strength,
            s.item_strength, streamer_data.overall_rate(t.events, t.positives) AS overall, t.clock_us
     INTO m FROM streamer_data.serving s, streamer_data.model_totals t;
     live := m.live;
     IF model IS NOT NULL THEN
-        SELECT f.weights_fit_id, f.logistic INTO m.fit, m.logistic
+        SELECT ARRAY[f.weights_fit_id, f.patch_id], f.logistic INTO m.fits, m.logistic
         FROM streamer_data.usable_fits f WHERE f.model = $4;
         live := (SELECT f.live FROM streamer_data.usable_fits f WHERE f.model = $4);
     END IF;
     SELECT w.weights, w.base INTO user_vector, user_base FROM streamer_data.user_weights w
-    WHERE w.fit_id = m.fit AND w.user_id = $1 COLLATE "C";
+    WHERE w.fit_id = ANY (m.fits) AND w.user_id = $1 COLLATE "C" ORDER BY w.fit_id DESC LIMIT 1;
     SELECT streamer_data.lift(c.events, c.positives, m.user_strength, m.overall), c.events, c.recent || ''
     INTO user_lift, user_events, recent
     FROM streamer_data.user_counts c WHERE c.user_id = $1 COLLATE "C";
@@ -65,7 +65,8 @@ BEGIN
         ) c ON true
         LEFT JOIN LATERAL (
             SELECT w.weights FROM streamer_data.item_weights w
-            WHERE user_vector IS NOT NULL AND w.fit_id = m.fit AND w.item_id = id COLLATE "C" LIMIT 1
+            WHERE user_vector IS NOT NULL AND w.fit_id = ANY (m.fits) AND w.item_id = id COLLATE "C"
+            ORDER BY w.fit_id DESC LIMIT 1
         ) w ON true;
         RETURN;
     END IF;
@@ -85,7 +86,8 @@ BEGIN
     ) c ON true
     LEFT JOIN LATERAL (
         SELECT w.weights, w.base FROM streamer_data.item_weights w
-        WHERE user_vector IS NOT NULL AND w.fit_id = m.fit AND w.item_id = id COLLATE "C" LIMIT 1
+        WHERE user_vector IS NOT NULL AND w.fit_id = ANY (m.fits) AND w.item_id = id COLLATE "C"
+        ORDER BY w.fit_id DESC LIMIT 1
     ) w ON true;
 END $$;
 

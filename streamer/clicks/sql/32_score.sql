@@ -23,22 +23,22 @@ DECLARE
     positives double precision[];
     decayed_us bigint;
 BEGIN
-    SELECT s.weights_fit_id AS fit, s.logistic, s.live, s.user_strength, s.item_strength
+    SELECT ARRAY[s.weights_fit_id, s.patch_id] AS fits, s.logistic, s.live, s.user_strength, s.item_strength
     INTO m FROM streamer_data.serving s;
     IF model IS NOT NULL THEN
-        SELECT f.id AS fit, f.logistic, f.live, m.user_strength, m.item_strength
+        SELECT ARRAY[f.weights_fit_id, f.patch_id] AS fits, f.logistic, f.live, m.user_strength, m.item_strength
         INTO m FROM streamer_data.fits f WHERE f.model = $4;
         IF NOT found THEN
             RETURN NULL;
         END IF;
     END IF;
 
-    IF m.fit IS NOT NULL THEN
+    IF m.fits[1] IS NOT NULL THEN
         SELECT w.weights, w.base INTO user_vector, bases FROM streamer_data.user_weights w
-        WHERE w.fit_id = m.fit AND w.user_id = $1 COLLATE "C";
+        WHERE w.fit_id = ANY (m.fits) AND w.user_id = $1 COLLATE "C" ORDER BY w.fit_id DESC LIMIT 1;
         IF found THEN
             SELECT w.weights, w.base + bases INTO item_vector, bases FROM streamer_data.item_weights w
-            WHERE w.fit_id = m.fit AND w.item_id = $2 COLLATE "C";
+            WHERE w.fit_id = ANY (m.fits) AND w.item_id = $2 COLLATE "C" ORDER BY w.fit_id DESC LIMIT 1;
         END IF;
     END IF;
     IF item_vector IS NULL OR (m.live).slow IS NOT NULL THEN

@@ -1,4 +1,4 @@
--- For forget_user. A fit that is not yet committed drops these users itself, by their markers.
+-- For forget_user. A cycle under way leaves these users out of what it writes later, by their markers.
 
 CREATE OR REPLACE FUNCTION streamer_data.forget_in_models(user_ids text[])
 RETURNS void LANGUAGE sql VOLATILE

@@ -4,7 +4,7 @@
 CREATE OR REPLACE VIEW streamer.scores AS
 SELECT u.user_id, i.item_id, CASE WHEN s.is_live THEN streamer.score(u.user_id, i.item_id)
 ELSE streamer_data.served_score(
-    uw.weights, iw.weights, s.logistic,
+    coalesce(up.weights, uw.weights), coalesce(ip.weights, iw.weights), s.logistic,
     streamer_data.lift(u.events, u.positives, s.user_strength, s.overall),
     streamer_data.lift(i.events, i.positives, s.item_strength, s.overall),
     s.overall
@@ -12,9 +12,13 @@ ELSE streamer_data.served_score(
 FROM streamer_data.user_counts u
 LEFT JOIN streamer_data.user_weights uw
     ON uw.fit_id = (SELECT fit_id FROM streamer_data.serving) AND uw.user_id = u.user_id
+LEFT JOIN streamer_data.user_weights up
+    ON up.fit_id = (SELECT patch_id FROM streamer_data.serving) AND up.user_id = u.user_id
 CROSS JOIN streamer_data.model_item_counts i
 LEFT JOIN streamer_data.item_weights iw
     ON iw.fit_id = (SELECT fit_id FROM streamer_data.serving) AND iw.item_id = i.item_id
+LEFT JOIN streamer_data.item_weights ip
+    ON ip.fit_id = (SELECT patch_id FROM streamer_data.serving) AND ip.item_id = i.item_id
 CROSS JOIN (
     SELECT (live).slow IS NOT NULL AS is_live, logistic, user_strength, item_strength,
            streamer_data.overall_rate(events, positives) AS overall

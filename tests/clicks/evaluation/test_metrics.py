@@ -33,6 +33,13 @@ def test_figures_equal_scikit_learns(decimals):
     assert figures == pytest.approx(expected, abs=1e-12, rel=0)
 
 
+def test_single_precision_gives_the_same_figures():
+    test, scores = sample(3)
+    single, double = (measure(test, scores.astype(kind), probability=True) for kind in ("f4", "f8"))
+    assert (single.auc, single.user_auc) == (double.auc, double.user_auc)
+    np.testing.assert_allclose(single.influence, double.influence, atol=1e-9)
+
+
 def test_roc_points_lie_on_the_exact_curve():
     test, scores = sample(1, decimals=12)
     found = measure(test, scores, probability=True)

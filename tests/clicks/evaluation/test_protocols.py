@@ -9,7 +9,7 @@ from streamer.clicks.models import neighbours
 from streamer.clicks.models.history import NO_TIME
 from streamer.clicks.models.registry import select_models, usual_models, worker_models
 from streamer.errors import InputError
-from tests.clicks.planted import biases, in_order, tastes, timeline_of
+from tests.clicks.planted import biases, dataset_of, in_order, tastes
 
 
 def worker_comparison(events):
@@ -26,6 +26,25 @@ def test_with_shuffled_labels_no_model_beats_chance(protocol):
     ) + select_models(["plsa"])
     for evaluation in compare(in_order(events), protocol, models).evaluations:
         assert evaluation.auc == pytest.approx(0.5, abs=0.025), evaluation.model
+
+
+@pytest.mark.parametrize("protocol", ["paper", "time"])
+def test_the_figures_do_not_depend_on_the_number_of_parts(protocol):
+    events, models = tastes(6000, 100, 60), select_models([*worker_models(), "item_knn"])
+    one, three = (compare(in_order(events, n), protocol, models).evaluations for n in (1, 3))
+    for alone, spread in zip(one, three, strict=True):
+        assert spread.test_positives == alone.test_positives
+        assert spread.auc == pytest.approx(alone.auc, abs=2e-4), alone.model
+
+
+def test_many_events_are_tested_on_a_sample_of_the_users(monkeypatch):
+    events, models = biases(users=1000), select_models(["smoothed"])
+    [whole] = compare(in_order(events), "time", models).evaluations
+    monkeypatch.setattr("streamer.clicks.evaluation.dataset._MOST_EVENTS_OF_TESTED_USERS", 6000)
+    [half] = compare(in_order(events, 2), "time", models).evaluations
+    assert (half.train_events, half.note) == (8400, "The test is of 50% of the users.")
+    assert half.test_events == pytest.approx(1800, rel=0.1)
+    assert half.auc_low < whole.auc < half.auc_high
 
 
 def test_one_community_measures_just_as_the_item_rate():
@@ -58,12 +77,12 @@ def test_a_model_past_its_limit_gets_a_note_and_the_others_go_on(monkeypatch):
 
 def test_the_protocol_follows_the_order_that_the_events_have():
     events = biases()
-    untimed = timeline_of(events.user, events.item, events.label, [NO_TIME] * len(events))
-    one_instant = timeline_of(events.user, events.item, events.label, [7] * len(events))
+    untimed = dataset_of(events.user, events.item, events.label, [NO_TIME] * len(events))
+    one_instant = dataset_of(events.user, events.item, events.label, [7] * len(events))
     by_user = in_order(biases(users=2000)[np.argsort(biases(users=2000).user)])
     assert suitable_protocol(in_order(events)) == ("time", None)
-    for timeline in (untimed, one_instant, by_user):
-        protocol, note = suitable_protocol(timeline)
+    for dataset in (untimed, one_instant, by_user):
+        protocol, note = suitable_protocol(dataset)
         assert (protocol, "the split is random" in note) == ("paper", True)
     with pytest.raises(InputError, match="no times"):
         compare(untimed, "time", select_models(["spm"]))

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamer.clicks.evaluation.splits import paper_fold, time_folds
+from streamer.clicks.evaluation.splits import Split
 from streamer.clicks.models.events import Counts
 from streamer.clicks.models.history import NO_TIME
 from streamer.records import Kind
-from tests.clicks.planted import biases, in_order, timeline_of
+from tests.clicks.planted import biases, dataset_of, in_order
 
 HISTORIES = st.lists(
     st.tuples(
@@ -38,11 +38,18 @@ def as_rows(events):
     return list(zip(events.user, events.item, events.label, strict=True))
 
 
+def folds(dataset, protocol="time", seed=0):
+    """Each fold of a dataset of one part, with its training events and its test."""
+    [part] = dataset.shards.states
+    return ((fold, part.train, part.test) for fold in Split(dataset, protocol, seed).folds())
+
+
 @settings(max_examples=150)
 @given(HISTORIES)
 def test_a_click_labels_the_nearest_free_impression(rows):
     expected = [(user, item, known is not None) for user, item, *_, known in labelled(rows)]
-    assert as_rows(timeline_of(*zip(*rows, strict=True)).events) == expected
+    [part] = dataset_of(*zip(*rows, strict=True)).shards.states
+    assert as_rows(part.timeline.events) == expected
 
 
 @settings(max_examples=150)
@@ -54,15 +61,15 @@ def test_folds_know_only_what_happened_strictly_earlier(rows, settled_until):
         own = [e for e in examples if side is None or e[side] == code]
         return sum(e[3] < time for e in own), sum(e[4] is not None and e[4] < time for e in own)
 
-    for fold in time_folds(timeline_of(*zip(*rows, strict=True), settled_until)):
-        later = examples[len(fold.train) :]
+    for fold, train, tested in folds(dataset_of(*zip(*rows, strict=True), settled_until)):
+        later = examples[len(train) :]
         test = [e for e in later if e[2] < Kind.IMPRESSION or e[3] <= settled_until]
-        test = test[: len(fold.test)]
-        assert as_rows(fold.test) == [(e[0], e[1], e[4] is not None) for e in test]
+        test = test[: len(tested)]
+        assert as_rows(tested) == [(e[0], e[1], e[4] is not None) for e in test]
         if not test:
             continue
         start = later[0][3]
-        assert as_rows(fold.train) == [
+        assert as_rows(train) == [
             (e[0], e[1], e[4] is not None and e[4] < start) for e in examples if e[3] < start
         ]
         seen, _ = fold.counts()
@@ -74,34 +81,32 @@ def test_folds_know_only_what_happened_strictly_earlier(rows, settled_until):
 
 
 def test_the_latest_30_percent_are_tested_in_five_blocks():
-    folds = time_folds(in_order(biases(1000)))
-    assert [(len(f.train), len(f.test)) for f in folds] == [(n, 60) for n in range(700, 1000, 60)]
+    sizes = [(len(f.train), len(f.test)) for f in Split(in_order(biases(1000), 3), "time").folds()]
+    assert sizes == [(n, 60) for n in range(700, 1000, 60)]
 
 
 def test_the_30_percent_are_of_the_impressions_that_have_settled():
-    timeline = timeline_of([0] * 150, [0] * 150, [Kind.IMPRESSION] * 150, range(150), 99)
-    folds = list(time_folds(timeline))
-    assert (len(folds[0].train), sum(len(fold.test) for fold in folds)) == (70, 30)
+    found = list(folds(dataset_of([0] * 150, [0] * 150, [Kind.IMPRESSION] * 150, range(150), 99)))
+    assert (len(found[0][1]), sum(len(test) for *_, test in found)) == (70, 30)
 
 
 def test_events_with_no_time_only_train():
-    timeline = timeline_of([0] * 10, [0] * 10, [1, 1] + [0] * 8, [5, 6] + [NO_TIME] * 8)
-    assert np.concatenate([fold.test.label for fold in time_folds(timeline)]).tolist() == [1, 1]
+    dataset = dataset_of([0] * 10, [0] * 10, [1, 1] + [0] * 8, [5, 6] + [NO_TIME] * 8)
+    assert np.concatenate([test.label for *_, test in folds(dataset)]).tolist() == [1, 1]
 
 
-def test_expired_history_still_counts():
-    expired = [Counts(np.array([100]), np.array([40]))] * 2
-    timeline = timeline_of([0] * 10, [0] * 10, [0] * 10, range(10), expired=expired)
-    seen, _ = next(time_folds(timeline)).counts()
+def test_older_history_still_counts():
+    older = [Counts(np.array([100]), np.array([40]))] * 2
+    fold, *_ = next(folds(dataset_of([0] * 10, [0] * 10, [0] * 10, range(10), older=older)))
+    seen, _ = fold.counts()
     assert (seen.user.events[0], seen.item.positives[0], seen.overall[0]) == (107, 40, 40 / 107)
 
 
 def test_the_papers_split():
     events = biases(2000, users=700, items=8)
-    fold = paper_fold(events, 0)
-    train, test = ({row[:2] for row in as_rows(part)} for part in (fold.train, fold.test))
+    first, again, other = (next(folds(in_order(events), "paper", seed)) for seed in (0, 0, 1))
+    train, test = ({row[:2] for row in as_rows(part)} for part in first[1:])
     users = {user for user, _ in train}
-    assert len(fold.train) == 1400
+    assert len(first[1]) == 1400
     assert test == {row[:2] for row in as_rows(events) if row[0] in users} - train
-    assert as_rows(paper_fold(events, 0).test) == as_rows(fold.test)
-    assert as_rows(paper_fold(events, 1).test) != as_rows(fold.test)
+    assert as_rows(again[2]) == as_rows(first[2]) != as_rows(other[2])

@@ -11,16 +11,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamer.clicks.examples import read_examples
 from streamer.clicks.ledger import packing, storage, writing
 from streamer.clicks.ledger.grouping import categorical
 from streamer.clicks.ledger.packing import tidy_ledger
 from streamer.clicks.ledger.roll_up import roll_up
 from streamer.clicks.ledger.segments import ROW
+from streamer.clicks.models.events import Counts
 from streamer.demo.ads import ad_log
 from streamer.features import WRITERS
 from streamer.pipeline.retraction import retract_sources
 from streamer.pipeline.sources import add_source
+from tests.clicks.planted import read_all
 from tests.support.counts import Feed, click
 
 NOW = int(time.time())
@@ -155,22 +156,20 @@ class Model:
         assert sorted(self.sql(entries, old)) == [(*pair, *sums) for pair, *sums in expected]
 
     def check_what_the_worker_reads(self):
-        examples = read_examples(self.database, timedelta(0))
-        timeline, kept = examples.timeline, [row for row in self.rows if not row[5]]
-        users, items = examples.user_ids.to_list(), examples.item_ids.to_list()
+        examples, part, user_ids = read_all(self.database)
+        events, kept = part.timeline.events, [row for row in self.rows if not row[5]]
+        users, items = user_ids.to_list(), examples.item_ids.to_list()
         assert sorted(users) == sorted({row[1] for row in kept})
         # A click joins its impression, so only positives stay as they are.
-        events, withheld = timeline.events[timeline.events.label], timeline.withheld
-        withheld.keep(withheld.kind % 2 == 1)
-        found = [
-            pair for each in (events, withheld) for pair in zip(each.user, each.item, strict=True)
-        ]
+        found = list(zip(events.user[events.label], events.item[events.label], strict=True))
+        for h in part.withheld:
+            found += zip(h.user[h.kind % 2 == 1], h.item[h.kind % 2 == 1], strict=True)
         assert Counter(found) == Counter(
             (users.index(row[1]), items.index(row[2])) for row in kept if LABELS[row[4]][2]
         )
         for ids, place, expired in (
-            (users, 1, timeline.history.expired_users),
-            (items, 2, timeline.history.expired_items),
+            (users, 1, part.history.older_users or Counts(*np.zeros((2, len(users))))),
+            (items, 2, examples.dataset.older_items),
         ):
             sums = {name: rest for name, *rest in self.sums(itemgetter(place), only_expired=True)}
             read = np.column_stack([expired.events, expired.positives]).tolist()

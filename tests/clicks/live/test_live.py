@@ -1,7 +1,6 @@
 """The model `live`, through SQL."""
 
 import json
-from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -9,12 +8,13 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from streamer.clicks import cycle as clicks
-from streamer.clicks.examples import read_examples
+from streamer.clicks.evaluation.holding import Holding
+from streamer.clicks.evaluation.splits import Fold, Split
 from streamer.clicks.ledger import writing
-from streamer.clicks.models.live_fit import opinion_of
-from streamer.clicks.models.stream import Replay
+from streamer.clicks.models.history import NEVER
+from streamer.clicks.models.live_fit import opinions
 from tests.clicks.live.news import SLOT_EFFECTS, flat, visits
-from tests.clicks.planted import LONG_AGO_SECONDS, events_of, records, tastes
+from tests.clicks.planted import LONG_AGO_SECONDS, events_of, read_all, records, tastes
 from tests.support.counts import Feed, click
 
 SERVING = "SELECT model FROM streamer.serving_model"
@@ -58,23 +58,19 @@ def test_sql_serves_what_the_worker_replays(site, cycle, sql, one, database, mon
         for batch in commits(slate):
             site.write(batch)
 
-    fitted, result = published
-    after = read_examples(database, timedelta(0))
-    timeline, last = after.timeline, flat(slates[-60:])
-    effects = np.array(
-        [
-            result.effects.of_values.get(("slot", json.loads(c).get("slot")), 0)
-            for c in timeline.history.contexts
-        ]
-    )
-    numbers = np.arange(len(timeline.events))[-len(last) :]
-    readings = Replay(timeline.history, np.exp(effects)).read(timeline.history_rows(numbers))
+    (fitted, result), last = published, flat(slates[-60:])
+    [before] = fitted.dataset.shards.states
+    user_ids = before.ids(np.arange(before.history.users))
     items = [fitted.item_ids.index_of(event["item"]) for event in last]
-    users = [fitted.user_ids.index_of(event["user"]) for event in last]
-    opinion = opinion_of(result.fits["factors"].model, fitted.timeline.events)(
-        events_of(users, [item or 0 for item in items], [0] * len(last))
-    ) * np.array([[item is not None] for item in items])
-    readings = np.column_stack([readings, opinion, effects[timeline.events.context[numbers]]])
+    users = [user_ids.index_of(event["user"]) for event in last]
+    before.test = events_of(users, [item or 0 for item in items], [0] * len(last))
+    opinion = opinions(fitted.dataset.train_before(), result.fits["factors"].model)
+
+    after = read_all(database)[0].dataset
+    split = Split(after, "time")
+    after.shards.each(Holding.start_replay, result.effects, after.clock)
+    [(_, readings)] = Fold(split, last[0]["time"] * 10**6, NEVER).readings(None)
+    readings[:, -3:-1] = opinion * np.array([[item is not None] for item in items])
     expected = expit(result.fits["live"].model.log_odds(readings, result.strengths))
     assert None in items
     np.testing.assert_allclose(served, expected, atol=2e-3)

@@ -4,13 +4,11 @@ from scipy.special import expit, logit
 
 from streamer.clicks.models import rates
 from streamer.clicks.models.events import Counts
-from tests.clicks.planted import events_of
+from tests.clicks.planted import events_of, pair_counts
 
 # User 0 has 2 of 3, user 1 has 0 of 2. Item 0 has 1 of 3, item 1 has 1 of 2. Code 2 is unseen.
 TRAIN = events_of([0, 0, 0, 1, 1], [0, 1, 0, 0, 1], [1, 1, 0, 0, 0], 3, 3)
-COUNTS = rates.pair_counts(
-    TRAIN.user_counts, TRAIN.item_counts, events_of([0, 1, 2, 2], [0, 2, 1, 2], [0] * 4)
-)
+COUNTS = pair_counts(TRAIN, events_of([0, 1, 2, 2], [0, 2, 1, 2], [0] * 4))
 
 
 def test_rates_by_hand():
@@ -30,9 +28,11 @@ def test_the_prior_that_made_the_counts_is_found(strength):
     random = np.random.default_rng(0)
     events = random.integers(1, 200, 20_000)
     positives = random.binomial(events, random.beta(0.1 * strength, 0.9 * strength, 20_000))
-    assert rates.fit_strength(Counts(events, positives)) == pytest.approx(strength, rel=0.12)
+    assert rates.fit_strength(Counts(events, positives).tally()) == pytest.approx(
+        strength, rel=0.12
+    )
 
 
 def test_single_events_leave_the_prior_at_its_usual_strength():
     counts = Counts(np.ones(100, np.int64), np.arange(100) % 2)
-    assert rates.fit_strength(counts) == pytest.approx(rates.Strengths().user)
+    assert rates.fit_strength(counts.tally()) == pytest.approx(rates.Strengths().user)

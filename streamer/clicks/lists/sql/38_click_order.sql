@@ -36,14 +36,16 @@ DECLARE
     cohort integer;
     head text[];
 BEGIN
-    SELECT s.fit_id AS fit, s.weights_fit_id AS weights, (s.live).slow IS NOT NULL AS is_live
+    SELECT s.fit_id AS fit, s.weights_fit_id AS weights, s.patch_id AS patch,
+           (s.live).slow IS NOT NULL AS is_live
     INTO m FROM streamer_data.serving s;
     IF model IS NOT NULL THEN
-        SELECT u.id AS fit, u.weights_fit_id AS weights, (u.live).slow IS NOT NULL AS is_live
+        SELECT u.id AS fit, u.weights_fit_id AS weights, u.patch_id AS patch,
+               (u.live).slow IS NOT NULL AS is_live
         INTO m FROM streamer_data.usable_fits u WHERE u.model = $4;
     END IF;
     SELECT w.segment INTO cohort FROM streamer_data.user_weights w
-    WHERE w.fit_id = m.weights AND w.user_id = $1 COLLATE "C";
+    WHERE w.fit_id IN (m.weights, m.patch) AND w.user_id = $1 COLLATE "C" ORDER BY w.fit_id DESC LIMIT 1;
     head := CASE WHEN m.is_live THEN streamer_data.shortlist_head(m.fit, 0, k, f, others)
                  WHEN cohort IS NULL THEN streamer_data.shortlist_head(0, 0, k, f, others)
                  ELSE streamer_data.shortlist_head(m.fit, cohort, k, f, others) END;
