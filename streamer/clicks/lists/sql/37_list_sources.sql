@@ -45,10 +45,11 @@ BEGIN
 END $$;
 
 -- The sum of some items' lists, and of one more. An item counts for its weight over its place.
--- With `repeats`, an item follows itself as well as its best neighbour does.
+-- With `repeats`, an item follows itself as well as its best neighbour does. A short `among`
+-- spares sorting the other items.
 CREATE OR REPLACE FUNCTION streamer_data.following(
     fits int4range, score_row integer, seeds text[], weights double precision[], repeats boolean,
-    other streamer_data.ranking, other_weight double precision
+    other streamer_data.ranking, other_weight double precision, among text[] DEFAULT NULL
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     SELECT array_agg(item), array_agg(score) INTO other FROM (
@@ -63,6 +64,7 @@ BEGIN
             ) AS l
             UNION ALL SELECT unnest(other.item_ids), other_weight * unnest(other.scores)
         ) AS entries (item, score)
+        WHERE among IS NULL OR cardinality(among) > 1000 OR item IN (SELECT unnest(among))
         GROUP BY item ORDER BY 2 DESC, item
     ) AS summed (item, score);
     RETURN other;

@@ -47,9 +47,8 @@ BEGIN
         list := streamer_data.filled(list, own, k, f);
     END IF;
     IF cardinality(list.item_ids) < k AND seeds <> '{}' THEN
-        list := streamer_data.filled(
-            list, streamer_data.following(fits, score_row, seeds, weights, repeats, NULL, NULL), k, f
-        );
+        own := streamer_data.following(fits, score_row, seeds, weights, repeats, NULL, NULL, f.among);
+        list := streamer_data.filled(list, own, k, f);
         IF list.item_ids = '{}' AND f.among IS NULL AND f.category IS NULL THEN
             list := streamer_data.filled(list, streamer_data.by_title(seeds[1], 2 * k), k, f);
         END IF;
