@@ -35,6 +35,8 @@ from streamer.errors import StreamerError, public_message
 
 log = logging.getLogger(__name__)
 
+_ITEMS_AT_ONCE = 100_000
+
 
 def run_cycle(database: Database, settings: Settings) -> None:
     """The caller holds the worker's lease."""
@@ -86,7 +88,7 @@ def _fit_and_publish(
     spread = dataset.train_before()
     item_counts = spread.item_counts + dataset.older_items
     strengths = Strengths(*full.strengths) if full else dataset.strengths(spread)
-    choice, holds, fitted = select_and_refit(
+    choice, holds, fitted, is_sound = select_and_refit(
         comparison, spread, strengths, serving.model, serving.pinned, serving.holds
     )
     if examples.changes and item_counts.events.sum() <= item_counts.positives.sum():
@@ -100,7 +102,9 @@ def _fit_and_publish(
     for name, fit in fitted.items():
         fit_id, model = new_fit_id(database), comparison.servable[name].model
         if isinstance(fit, LiveFit):
-            scores = fit.log_odds(for_new_user(counted.right, item_counts), strengths)
+            some = np.array_split(counted.right, 1 + spread.items // _ITEMS_AT_ONCE)
+            readings = (for_new_user(decayed, item_counts) for decayed in some)
+            scores = np.concatenate([fit.log_odds(each, strengths) for each in readings])
             lists, own = shortlists.by_score(scores), {"live": fit.numbers()}
         elif full:
             write_weights(examples, spread, fit_id, fit, full.cohorts(name), starts[name])
@@ -113,7 +117,7 @@ def _fit_and_publish(
             kept[name] = own | {"fit_id": fit_id, "parameters": model.parameters}
     log.debug("Wrote the weights after %.1f s.", time.monotonic() - began)
 
-    if any(hold.cause != "worse" for hold in holds.values()):
+    if not is_sound:
         full = None
     elif not full and len(kept) == len(fits):
         full = _full_fit(examples, comparison, strengths, effects, kept)
@@ -160,5 +164,5 @@ def _full_fit(
     models: dict[str, dict[str, Any]],
 ) -> FullFit:
     dataset, listed = examples.dataset, [(*value, effect) for value, effect in effects.items()]
-    sizes = examples.span.events, dataset.events - dataset.settled, dataset.last_unsettled_us
+    sizes = examples.span.events, dataset.events - dataset.settled, dataset.unsettled_us
     return FullFit(comparison.protocol, comparison.note, *sizes, strengths, listed, models)

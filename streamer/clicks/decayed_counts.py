@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from streamer.arrays import Floats
+from streamer.arrays import Matrix
 from streamer.clicks.examples import Examples, Reading
 from streamer.clicks.item_counts import STEP_US, WITHHELD, Stored
 from streamer.clicks.models.contexts import Effects
@@ -34,8 +34,8 @@ _LEAST_LEFT = 1 / 32
 
 class Recount(NamedTuple):
     # Items' decayed counts as of the clock: as they should be, and as they were stored.
-    right: Floats
-    found: Floats
+    right: Matrix
+    found: Matrix
     clock_us: int
     withheld: pl.DataFrame
 
@@ -48,7 +48,7 @@ def recount(examples: Examples, effects: Effects) -> Recount:
     right = own * left_after(np.array([clock_us - own_us]))
     found = stored.decayed * left_after(clock_us - stored.items["decayed_us"].to_numpy())
     rows = _new_withheld(examples)
-    older = dataset.older_decayed.astype(float)
+    older = dataset.older_decayed.copy()
     if not examples.span.whole:
         read = dataset.shards.add(Reading.rows_by_item)
         given = found + _decayed(stored, stored.judged, clock_us) - _decayed(stored, rows, clock_us)
@@ -58,7 +58,7 @@ def recount(examples: Examples, effects: Effects) -> Recount:
     return Recount(right + older, found, clock_us, rows)
 
 
-def _older(plain: Floats, own: Floats, read: Counts, given: Floats, left: Floats) -> Floats:
+def _older(plain: Matrix, own: Matrix, read: Counts, given: Matrix, left: Matrix) -> Matrix:
     """What the rows before the span add: the `given` counts less the span's `own`.
 
     `plain` has those rows' counts for all time, with no regard to context.
@@ -67,7 +67,7 @@ def _older(plain: Floats, own: Floats, read: Counts, given: Floats, left: Floats
     skips = read.events - read.positives
     unweighed = np.isclose(given[:, FOR_EVER], plain[:, FOR_EVER] + skips, 1e-4) & (skips > 0)
     given[unweighed, :POSITIVES] *= (own[unweighed, FOR_EVER] / skips[unweighed]).clip(0)[:, None]
-    older: Floats = given - own
+    older: Matrix = given - own
     older[:, FOR_EVER] *= plain[:, FOR_EVER] != 0
     older[:, -1] = plain[:, -1]
     # They are at least as old as the span, which makes the quick half-lives a plain recount.
@@ -136,11 +136,11 @@ def _withheld(part: Reading) -> pl.DataFrame:
     return sums.with_columns(user_id=part.ids(sums["user"].to_numpy()))
 
 
-def _decayed(stored: Stored, rows: pl.DataFrame, clock_us: int) -> Floats:
+def _decayed(stored: Stored, rows: pl.DataFrame, clock_us: int) -> Matrix:
     """What these rows add to the decayed counts."""
     rows = rows.join(stored.items.select(item_id="id").with_row_index(), on="item_id")
     counts = rows.select(pl.col("events") - pl.col("positives"), "positives").to_numpy()
     added = np.repeat(counts, POSITIVES, axis=1) * left_after(clock_us - rows["time_us"].to_numpy())
-    sums = np.zeros((len(stored.items), DECAYED))
+    sums = np.zeros((len(stored.items), DECAYED), np.float32)
     np.add.at(sums, rows["index"].to_numpy(), added)
     return sums

@@ -103,7 +103,9 @@ def _decode(
     has_older = not span.whole or any(segment.expired for segment in segments)
     segments = [segment for segment in segments if not segment.expired]
     rows = unpack(segments)
-    item_codes = item_ids.search_sorted(rows.item_ids).to_numpy()
+    item_codes = (
+        item_ids.search_sorted(rows.item_ids).to_numpy().clip(max=max(len(item_ids) - 1, 0))
+    )
     kind, timed = rows.traits["kind"].to_numpy(), rows.traits["timed"].to_numpy()
     # An erased user's line has no rows.
     lines = np.flatnonzero(np.bincount(rows.user[(kind != Kind.INTEREST)[rows.trait]]))

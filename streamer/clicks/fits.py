@@ -93,7 +93,7 @@ def publish(database: Database, examples: Examples, result: CycleResult) -> Choi
             changes=examples.changes if pinned == result.before.pinned else None,
             click_delay=timedelta(minutes=settings.click_delay_minutes),
             training_events=settings.training_events,
-            last_unsettled_us=us if (us := dataset.last_unsettled_us) > NO_TIME else None,
+            last_unsettled_us=us if (us := dataset.unsettled_us[1]) > NO_TIME else None,
         )
         finish_run(connection, result.run_id, result.comparison)
     return choice

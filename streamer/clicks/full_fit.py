@@ -45,7 +45,7 @@ class FullFit:
     note: str | None
     rows: int
     unsettled: int
-    last_unsettled_us: int
+    unsettled_us: tuple[int, int]
     strengths: tuple[float, float]
     effects: list[tuple[str, str, float]]
     # By name: its `fit_id` and `parameters`, and either its `live` numbers or its `width`,
@@ -68,9 +68,9 @@ class FullFit:
         if stored is None or (growth := span.growth(JOB)) is None:
             return None, None
         fit, delay = cls(**stored), timedelta(minutes=settings.click_delay_minutes)
-        settled = fit.unsettled * (
-            fit.last_unsettled_us <= (span.read_at - delay).timestamp() * 1e6
-        )
+        # It has seen the events that have settled since, so only another full fit can test them.
+        (first_us, last_us), until_us = fit.unsettled_us, (span.read_at - delay).timestamp() * 1e6
+        settled = fit.unsettled * np.clip((until_us - first_us) / max(last_us - first_us, 1), 0, 1)
         is_near = (
             0 < growth.new_rows <= _MOST_CHANGE * fit.rows
             and growth.old_rows >= (1 - _MOST_CHANGE) * fit.rows

@@ -29,7 +29,7 @@ _STORED = {"place": pl.Int64, "weights": pl.String, "evidence": pl.String}
 def read_start(examples: Examples, name: str, fit_id: int, width: int) -> Start:
     """For the items of the new events. Each part is left with that of their users."""
     wanted = examples.dataset.shards.add(_read_users, examples.span, name, fit_id, width) > 0
-    return _read(examples.span, "items", fit_id, examples.item_ids, wanted, width)
+    return _read(examples.span, "item", fit_id, examples.item_ids, wanted, width)
 
 
 def write_weights(
@@ -113,13 +113,11 @@ def _frame(fit_id: int, weights: Matrix, evidence: Matrix | None, bases: Floats)
 
 def _read_users(part: Reading, span: Span, name: str, fit_id: int, width: int) -> Integers:
     ids, timeline = part.ids(part.fitted), part.timeline
-    part.starts[name] = _read(span, "users", fit_id, ids, np.ones(len(ids), bool), width)
+    part.starts[name] = _read(span, "user", fit_id, ids, np.ones(len(ids), bool), width)
     return np.bincount(timeline.events.item[timeline.new > 0], minlength=timeline.events.items)
 
 
-def _read(
-    span: Span, statement: str, fit_id: int, ids: pl.Series, wanted: Flags, width: int
-) -> Start:
+def _read(span: Span, side: str, fit_id: int, ids: pl.Series, wanted: Flags, width: int) -> Start:
     weights = np.zeros((len(ids), width), np.float32)
     start = Start(weights, np.zeros_like(weights), np.zeros(len(ids), bool))
     # In the order of the index, neighbours share its pages.
@@ -128,7 +126,7 @@ def _read(
         with span.database.transaction() as connection:
             SQL.prefer_indexes(connection)
             keys = {"fit_id": fit_id, "ids": array(ids[some])}
-            found = read_frame(connection, SQL.text[statement], _STORED, **keys)
+            found = read_frame(connection, SQL.text["read"].format(side=side), _STORED, **keys)
         if len(rows := some[found["place"].to_numpy() - 1]):
             numbers = found["weights"].str.strip_chars("{}").str.split(",").explode()
             steps = np.frombuffer(bytes.fromhex(found["evidence"].str.join().item()), np.uint8)

@@ -167,6 +167,7 @@ def test_another_kind_takes_over_from_one_that_cannot_be_fitted(
     assert one("SELECT streamer.plsa_score('u1', 'i1')") is not None
     assert one(HEALTH).startswith("warning")
     assert ("after its last refit" if fault == "bad refit" else "It diverged.") in one(HEALTH)
+    assert one("SELECT count(*) FROM streamer_data.full_fit") == 0
     assert "is held back" in pin(name)
     cycle()
     assert (one(SERVING), one(HEALTH)[:2]) == (name, "ok")

@@ -207,7 +207,7 @@ def test_skips_from_before_the_span_get_the_weight_of_their_slots(database, cycl
 
 
 def test_a_span_with_too_many_users_is_made_shorter(database, feed, monkeypatch):
-    monkeypatch.setattr(span, "_LEAST_IDS", 2000)
+    monkeypatch.setattr(span, "_LEAST_EVENTS", 1)
     feed.write([click(f"u{n}", time=LONG_AGO_SECONDS + n) for n in range(6000)])
     with span.open_span(database, 5000) as found:
         assert (1200 < found.events < 2500, found.whole) == (True, False)

@@ -4,6 +4,7 @@ from typer import Option
 
 from streamer.cli.flags import DATABASE, MetricsPort, Settings
 from streamer.cli.wiring import connected
+from streamer.worker.memory import return_freed_memory
 
 FLAGS = (*DATABASE, "kafka_servers", "log_format")
 ROLE = "worker"
@@ -15,6 +16,7 @@ def command(
     metrics_port: MetricsPort = None,
 ) -> None:
     """Fit, evaluate and publish the models, periodically."""
+    return_freed_memory()
     from streamer.cli.monitoring import monitored
     from streamer.worker.loop import work, work_once
 

@@ -16,7 +16,7 @@ from streamer.clicks.models.spread import Spread
 from streamer.clicks.models.withholding import withhold
 from streamer.clicks.shards.steps import Shards
 
-# With more events, the test is of a sample of the users, who have about so many.
+# With more events, the test is of a sample of the users, who have about half as many as this.
 _MOST_EVENTS_OF_TESTED_USERS = 6_000_000
 # With more events, the clock is taken to be their own time.
 _MOST_CLOCKED_EVENTS = 500_000
@@ -24,7 +24,8 @@ _PROBES = 2048
 
 
 def tested_share(events: int) -> float:
-    return min(_MOST_EVENTS_OF_TESTED_USERS / max(events, 1), 1)
+    most = _MOST_EVENTS_OF_TESTED_USERS
+    return 1 if events <= most else most / 2 / events
 
 
 class Dataset:
@@ -48,7 +49,9 @@ class Dataset:
         self.untimed = sum(part.untimed for part in extents)
         self.first_us = min(part.first_us for part in extents)
         self.last_us = max(part.last_us for part in extents)
-        self.last_unsettled_us = max(part.last_unsettled_us for part in extents)
+        # The times of the first and the last event that is not settled.
+        firsts, lasts = zip(*(part.unsettled_us for part in extents), strict=True)
+        self.unsettled_us = int(min(firsts)), int(max(lasts))
         self._has_contexts = any(part.has_contexts for part in extents)
         self.clock = stream.Clock(clock_us)
         if self.events <= _MOST_CLOCKED_EVENTS:

@@ -23,7 +23,7 @@ class Extent(NamedTuple):
     # Of the events that have times.
     first_us: int
     last_us: int
-    last_unsettled_us: int
+    unsettled_us: tuple[int, int]
     has_contexts: bool
 
 
@@ -54,8 +54,8 @@ class Holding(Withholding, Held):
         first, last = (
             t.times_us(np.array([untimed, size - 1])) if untimed < size else (NEVER, NO_TIME)
         )
-        last_unsettled = t.times_us(t.unsettled[-1:].astype(np.int64)).max(initial=NO_TIME)
-        times = int(first), int(last), int(last_unsettled)
+        waiting = t.times_us(np.append(t.unsettled[:1], t.unsettled[-1:]).astype(np.int64))
+        times = int(first), int(last), (waiting.min(initial=NEVER), waiting.max(initial=NO_TIME))
         return Extent(size, size - len(t.unsettled), untimed, *times, bool(self.history.contexts))
 
     def timed_rows(self) -> tuple[Keys, Integers]:

@@ -24,6 +24,8 @@ class Selection(NamedTuple):
     holds: dict[str, Hold]
     # Every model that can serve and could be fitted, so that SQL can ask for any of them by name.
     fits: dict[str, Vectors | LiveFit]
+    # Whether every model was fitted as it should be, so that a later cycle may go on from here.
+    is_sound: bool
 
 
 def select_and_refit(
@@ -58,7 +60,8 @@ def select_and_refit(
             unsound[name] = later_hold
         if hold := hold or later_hold:
             holds[name] = hold
-    return Selection(choose(comparison, incumbent, pinned, holds), holds, fits)
+    is_sound = not unsound and all(hold.cause == "worse" for hold in holds.values())
+    return Selection(choose(comparison, incumbent, pinned, holds), holds, fits, is_sound)
 
 
 def _verdict(trial: Trial, baseline: Metrics, earlier: Hold | None) -> Hold | None:

@@ -24,7 +24,7 @@ TEST_SHARE = 0.3
 TIME_BLOCKS = 5
 # `live` first learns from the blocks that start after these shares of the training events.
 _EARLY_CUTS = (0.25, 0.5, 0.75, 1)
-_READ_AT_ONCE = 250_000
+_READ_AT_ONCE = 100_000
 
 
 class Split:

@@ -82,7 +82,7 @@ class Factors:
         positives = int(spread.item_counts.positives.sum())
         supported = math.isqrt(min(positives, len(spread) - positives)) // (3 * WIDTH_STEP)
         wanted = min(_WIDTH, WIDTH_STEP * max(supported, 1))
-        width = affordable_width(len(spread), spread.users + spread.items, wanted)
+        width = affordable_width(len(spread), spread.users, spread.items, wanted)
         user, item = self._priors = (
             _Prior(spread.user_prior, width, USER_BIAS),
             _Prior(spread.item_prior, width, ITEM_BIAS),

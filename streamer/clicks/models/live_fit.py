@@ -97,7 +97,7 @@ class LiveFit:
         return np.column_stack(columns), np.log(odds) + user_lift + r[_CONTEXT]
 
 
-def for_new_user(decayed: Floats, totals: Counts) -> Matrix:
+def for_new_user(decayed: Matrix, totals: Counts) -> Matrix:
     """Items' readings from their decayed counts, with no opinion and in the average context."""
     readings = np.zeros((len(decayed), stream.COLUMNS + 3), np.float32)
     readings[:, : stream.DECAYED] = decayed

@@ -104,7 +104,7 @@ class Plsa(_Restarts):
         return Saved(self._evidence, {"strengths": strengths, "tempering": self._setting.tempering})
 
     def _start_afresh(self, spread: Spread) -> None:
-        width = affordable_width(len(spread), spread.users + spread.items, _COMMUNITIES * _RESTARTS)
+        width = affordable_width(len(spread), spread.users, spread.items, _COMMUNITIES * _RESTARTS)
         communities = self._communities or min(_COMMUNITIES, width)
         restarts = min(max(width // communities, 1), _RESTARTS)
         if self._communities:

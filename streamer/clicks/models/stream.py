@@ -109,9 +109,9 @@ def user_counts_before(history: History, kind: Kinds, users: Codes, times_us: In
     return found[:, :2]
 
 
-def left_after(age_us: Integers) -> Floats:
+def left_after(age_us: Integers) -> Matrix:
     """What is left, so much later, of each of an item's decayed counts."""
-    left: Floats = np.exp(-np.outer(np.maximum(age_us, 0), DECAY_PER_US))
+    left = np.exp(-np.outer(np.maximum(age_us, 0), DECAY_PER_US)).astype(np.float32)
     return np.hstack([left, left])
 
 

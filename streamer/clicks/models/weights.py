@@ -17,6 +17,8 @@ Hyperparameters: TypeAlias = dict[str, float]
 WIDTH_STEP = 4
 # With fewer events than this, memory is no concern.
 _FREE_NUMBERS = 2_000_000
+# Each part has sums for every item, which starts to matter past so many.
+_FREE_ITEMS, _COPIES_OF_ITEMS = 100_000, 4
 _LARGEST_LOG_ODDS = 30
 
 
@@ -59,11 +61,12 @@ class ServableModel(Model, Protocol):
     def weights(self) -> Weights: ...
 
 
-def affordable_width(events: int, ids: int, wanted: int) -> int:
+def affordable_width(events: int, users: int, items: int, wanted: int) -> int:
     """At most `wanted` weights an id, and in all about as many as there are events.
 
     Sparser events could not determine more, and so a model never outgrows its data in memory.
     """
+    ids = users + items + _COPIES_OF_ITEMS * max(items - _FREE_ITEMS, 0)
     width = max(events, _FREE_NUMBERS) // max(ids, 1)
     return min(wanted, max(WIDTH_STEP, width - width % WIDTH_STEP))
 

@@ -27,8 +27,10 @@ from streamer.errors import SettingsError
 
 SQL = Statements(__file__)
 
-# A span has at most one user for so many of `training_events`, and an item counts as several users.
-_EVENTS_PER_ID, _LEAST_IDS, _USERS_PER_ITEM = 5, 4_000_000, 3
+# In memory a user weighs as much as so many events, and an item as so many.
+_USER_WEIGHT, _ITEM_WEIGHT = 4, 16
+# A span may weigh this many times `training_events`, and always as much as at its default.
+_MOST_WEIGHT, _LEAST_EVENTS = 1.7, 20_000_000
 _READ_AT_ONCE = 500_000
 # forget_user waits for each such transaction.
 _WRITTEN_AT_ONCE = 50_000
@@ -160,19 +162,19 @@ def open_span(database: Database, most_events: int) -> Iterator[Span]:
 
 def _affordable(span: Span, most_events: int) -> Span:
     """Users and items take memory too, so a span with very many of them is made shorter."""
-    most_ids = max(most_events // _EVENTS_PER_ID, _LEAST_IDS)
+    allowed = _MOST_WEIGHT * max(most_events, _LEAST_EVENTS)
     while True:
         bounded = _bounded(span, most_events)
-        if bounded.events * (1 + _USERS_PER_ITEM) <= most_ids:
+        if (events := bounded.events) * (1 + _USER_WEIGHT + _ITEM_WEIGHT) <= allowed:
             return bounded
         [one_shard] = bounded.read(Part(0, SHARDS))
+        users = unpack(one_shard).user_ids.n_unique() * SHARDS
         with span.transaction() as connection:
             items = SQL.items(connection, start_us=int(max(bounded.edge_us, 0))).scalar_one()
-        ids = unpack(one_shard).user_ids.n_unique() * SHARDS
-        ids += _USERS_PER_ITEM * min(items, bounded.events)
-        if ids <= most_ids:
+        weight = events + _USER_WEIGHT * users + _ITEM_WEIGHT * min(items, events)
+        if weight <= allowed:
             return bounded
-        most_events = int(bounded.events * 0.95 * most_ids / ids)
+        most_events = int(events * 0.9 * allowed / weight)
 
 
 def _bounded(span: Span, most_events: int) -> Span:

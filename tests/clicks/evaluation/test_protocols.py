@@ -40,7 +40,7 @@ def test_the_figures_do_not_depend_on_the_number_of_parts(protocol):
 def test_many_events_are_tested_on_a_sample_of_the_users(monkeypatch):
     events, models = biases(users=1000), select_models(["smoothed"])
     [whole] = compare(in_order(events), "time", models).evaluations
-    monkeypatch.setattr("streamer.clicks.evaluation.dataset._MOST_EVENTS_OF_TESTED_USERS", 6000)
+    monkeypatch.setattr("streamer.clicks.evaluation.dataset._MOST_EVENTS_OF_TESTED_USERS", 11_999)
     [half] = compare(in_order(events, 2), "time", models).evaluations
     assert (half.train_events, half.note) == (8400, "The test is of 50% of the users.")
     assert half.test_events == pytest.approx(1800, rel=0.1)

@@ -125,8 +125,8 @@ def test_too_many_communities_are_refused_before_any_is_made():
 
 
 def test_sparse_events_get_narrow_models():
-    assert affordable_width(1, 1_000_000, 32) == 4
-    assert affordable_width(1, 1000, 32) == 32
+    assert affordable_width(1, 1_000_000, 1, 32) == 4
+    assert affordable_width(1, 1000, 1, 32) == 32
 
 
 def test_kernels_run_where_no_cache_can_be_written():
