@@ -18,7 +18,7 @@ ALTER TABLE streamer_data.item_lists
 ALTER TABLE streamer_data.list_evaluations ADD measured_at timestamptz;
 
 -- At most one row: what the next fit goes on from. It holds nothing of any one user. All but
--- the last column are of the last fit from nothing. A revision that changes the models' features
+-- the last two columns are of the last fit from nothing. A revision that changes the models' features
 -- must empty it.
 CREATE TABLE streamer_data.list_start (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
@@ -30,7 +30,9 @@ CREATE TABLE streamer_data.list_start (
     item_ids text[] NOT NULL,
     basis bytea NOT NULL,
     likes bigint NOT NULL,
-    -- The share of the events that the last fit had beyond those.
-    new_share double precision NOT NULL
+    -- The share of the events that the last fit had beyond those, and of the users whose lists it left
+    -- behind their likes.
+    new_share double precision NOT NULL DEFAULT 0,
+    waiting_share double precision NOT NULL DEFAULT 0
 );
 ALTER TABLE streamer_data.list_start ALTER basis SET STORAGE EXTERNAL;

@@ -76,7 +76,7 @@ def _job(database: Database, most_events: int, serving: _Serving, cluster: Clust
 class _Cycle:
     def __init__(self, database: Database, snapshot: Snapshot, serving: _Serving, run_id: int):
         self._database, self._snapshot, self._serving = database, snapshot, serving
-        self._run_id = run_id
+        self._run_id, self._waiting_share = run_id, 0.0
         self.written = self.reason = ""
 
     def go_on(self, start: Start) -> str | None:
@@ -98,7 +98,7 @@ class _Cycle:
         del models
         write_common(self._database, self._run_id, items, goes_on=True)
         with self._database.transaction() as connection:
-            advance_start(connection, new_share)
+            advance_start(connection, new_share, self._waiting_share)
             self._publish(connection, choices.verdict, goes_on=True)
             carry_run(connection, self._run_id)
         return None
@@ -127,7 +127,7 @@ class _Cycle:
 
     def _write(self, models: Models, choices: Choices, new_share: float | None) -> pl.DataFrame:
         """Write the lists of items and of users. Return the items with their popularity."""
-        snapshot, users = self._snapshot, 0
+        snapshot, users, waiting, listed = self._snapshot, 0, 0, 0
         # In the ledger's weights, so that SQL can add the positives that come later.
         items = snapshot.items.with_columns(
             *(
@@ -140,8 +140,9 @@ class _Cycle:
         due = writer.due_items()
         snapshot.blocks.add(write_items, writer, choices.item_weights, due)
         if model := self._model_for_users(choices.verdict):
-            users = snapshot.blocks.add(write_users, writer, models.weights[model])
+            users, waiting, listed = snapshot.blocks.add(write_users, writer, models.weights[model])
         snapshot.blocks.add(Block.empty)
+        self._waiting_share = waiting / max(listed, 1)
         self.written = f"Wrote the lists of {len(due):,} items and {users:,} users."
         return items
 

@@ -26,6 +26,7 @@ SQL = Statements(__file__)
 
 # Idle users' lists lose about 0.0005 of NDCG for each 1% of likes that they have not seen.
 _MOST_NEW_SHARE = 1 / 30
+_MOST_WAITING_SHARE = 1 / 3
 _MOST_AGE = timedelta(days=1)
 # The estimate takes chance changes of popularity for real ones, so it is several times too high.
 _MOST_LOST_NDCG = 0.01
@@ -52,6 +53,7 @@ class Start:
     basis: memoryview
     likes: int
     new_share: float
+    waiting_share: float
 
     @property
     def choices(self) -> Choices:
@@ -78,6 +80,8 @@ class Start:
             return "a user was forgotten"
         if self.new_share_of(snapshot) > _MOST_NEW_SHARE:
             return "a thirtieth of the events are new"
+        if self.waiting_share > _MOST_WAITING_SHARE:
+            return "a third of the users' lists are behind"
         if span.read_at > self.began_at + _MOST_AGE:
             return "a day has passed"
         return None if self.item_ids and snapshot.likes else "there were no likes"
@@ -110,8 +114,8 @@ def save_start(connection: Connection, snapshot: Snapshot, choices: Choices, bas
     snapshot.span.mark(connection, JOB)
 
 
-def advance_start(connection: Connection, new_share: float) -> None:
-    SQL.advance(connection, new_share=new_share)
+def advance_start(connection: Connection, new_share: float, waiting_share: float) -> None:
+    SQL.advance(connection, new_share=new_share, waiting_share=waiting_share)
 
 
 def _as_arrays(weights: Mapping[str, list[float]]) -> dict[str, Floats]:

@@ -1,5 +1,6 @@
 -- name: read
-SELECT began_at, retractions, forgotten_until, settings, item_ids, basis, likes, new_share
+SELECT began_at, retractions, forgotten_until, settings, item_ids, basis, likes, new_share,
+       waiting_share
 FROM streamer_data.list_start;
 
 -- name: first_recent
@@ -12,11 +13,11 @@ JOIN streamer_data.list_evaluations e ON e.run_id = lower(s.fits) AND e.model = 
 -- name: save
 DELETE FROM streamer_data.list_start;
 INSERT INTO streamer_data.list_start (
-    began_at, retractions, forgotten_until, settings, item_ids, basis, likes, new_share
+    began_at, retractions, forgotten_until, settings, item_ids, basis, likes
 ) VALUES (
     %(began_at)s, %(retractions)s, %(forgotten_until)s, %(settings)s, %(item_ids)s::text[], %(basis)s,
-    %(likes)s, 0
+    %(likes)s
 );
 
 -- name: advance
-UPDATE streamer_data.list_start SET new_share = %(new_share)s;
+UPDATE streamer_data.list_start SET new_share = %(new_share)s, waiting_share = %(waiting_share)s;

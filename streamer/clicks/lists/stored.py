@@ -64,11 +64,11 @@ class Writer:
         is_due[first[urgency[first] > 0]] = True
         return np.flatnonzero(is_due & (change > 0) & (users > 0))
 
-    def due_users(self, block: Block) -> pl.DataFrame:
-        """Those who have new likes, and first those for whom these are the largest share."""
+    def due_users(self, block: Block) -> tuple[pl.DataFrame, int]:
+        """Those with the largest share of new likes, and how many with new likes must wait."""
         users = block.listed.with_columns(items=block.known.lengths[block.listed["user"]])
         if self.new_share is None:
-            return users
+            return users, 0
         with self.span.database.transaction() as connection:
             ids = array(users["user_id"])
             had = read_frame(connection, SQL.text["user_marks"], _USER_MARKS, user_ids=ids)
@@ -79,8 +79,8 @@ class Writer:
         due = users.join(had, "user_id", "left").filter(change > 0)
         written = len(users) + _ITEM_SIZE * self.finder.vector_items * len(block.shards) / SHARDS
         most = _FEW_LISTS + int(_USER_BUDGET * self.new_share * written)
-        due = due.top_k(most, by=[change / pl.col("items"), "user"])
-        return due.select(users.columns).sort("user_id")
+        first = due.top_k(most, by=[change / pl.col("items"), "user"])
+        return first.select(users.columns).sort("user_id"), len(due) - len(first)
 
     @property
     def eligible(self) -> Flags:
@@ -121,12 +121,13 @@ def write_items(block: Block, writer: Writer, weights: Mapping[str, Floats], due
             copy_in(connection, "streamer_data.item_lists", rows)
 
 
-def write_users(block: Block, writer: Writer, weights: Floats) -> int:
-    due, eligible = writer.due_users(block), writer.eligible
+def write_users(block: Block, writer: Writer, weights: Floats) -> tuple[int, int, int]:
+    """Return how many users' lists were written, how many must wait, and how many there are."""
+    (due, waiting), eligible = writer.due_users(block), writer.eligible
     for places in in_batches(np.arange(len(due))):
         users = due[places]
         found = writer.finder.find(block.known.of_users(users["user"].to_numpy()))
         lists = ranking.personal_lists(found, weights, ranking.LENGTH, eligible)
         rows = users.drop("user").hstack(writer.as_arrays(lists))
         writer.span.write_users("streamer_data.user_lists", rows)
-    return len(due)
+    return len(due), waiting, len(block.listed)

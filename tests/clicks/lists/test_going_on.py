@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamer.clicks.ledger.writing import retract_interactions
-from streamer.clicks.lists import cycle, start
+from streamer.clicks.lists import cycle, start, stored
 from streamer.clicks.lists.runs import evaluate
 from streamer.config.settings import Settings
 from tests.clicks.lists.shop import START, WEIGHTS, aisle_of, event, item, walks
@@ -111,6 +111,18 @@ def test_what_makes_a_fit_start_from_nothing(fitted, caplog, cause, reason):
     assert (fitted.cycle(), reason in caplog.text) == (False, True)
     for table in cycle._TABLES:
         assert not fitted.sql(f"SELECT FROM streamer_data.{table} t WHERE t::text ~ 'secret'")
+
+
+def test_users_beyond_the_budget_wait_and_too_many_bring_a_fit_from_nothing(fitted, monkeypatch):
+    monkeypatch.setattr(stored, "_USER_BUDGET", 0)
+    monkeypatch.setattr(start, "_MOST_WAITING_SHARE", 0.01)
+    fitted.feed.write([event(f"u{n}", "new", LATER) for n in range(60)])
+    fitted.feed.write([event("u1", each, LATER) for each in ("a4-3", "a4-4")])
+    assert fitted.cycle()
+    first = written(fitted, "user_id", "user_lists")
+    assert (len(first), "u1" in first) == (30, True)
+    fitted.feed.write([event("u2", "a2-2", LATER)])
+    assert not fitted.cycle()
 
 
 def test_a_step_that_fails_serves_nothing_then_or_later(fitted, monkeypatch):
