@@ -1,7 +1,7 @@
 """What a list cycle costs from nothing and going on, and whether its lists are as good.
 
 usage: python -m ops.benchmarks.lists.cycles DATA_FOLDER [DATA_SET...]
-       python -m ops.benchmarks.lists.cycles LIKES ITEMS USERS      (synthetic; only the cost)
+       python -m ops.benchmarks.lists.cycles LIKES ITEMS USERS      (synthetic: cost, and calls)
 The last 3% of a training part comes in steps of 1%. It is the latest by time, or else a random
 choice that keeps each user's order. WAL is that of the whole server, so nothing else may use it.
 """
@@ -17,9 +17,9 @@ import numpy as np
 import polars as pl
 
 from ops.benchmarks.clicks.filling import commit
-from ops.benchmarks.databases import scratch_database
+from ops.benchmarks.databases import open_cursor, scratch_database
 from ops.benchmarks.lists.datasets import RATINGS, SEQUENCES, read, split
-from ops.benchmarks.lists.latency import add_products
+from ops.benchmarks.lists.latency import add_products, time_calls
 from ops.benchmarks.lists.quality import figures, load
 from streamer.clicks.lists.cycle import run_cycle
 from streamer.config.settings import Settings
@@ -98,6 +98,11 @@ def synthetic(likes, items, users):
         print(f"from nothing: {cycle(url)}", flush=True)
         commit(database, synthetic_likes(likes, likes // 100, items, users))
         print(f"after 1%: {cycle(url)}")
+        collected = synthetic_likes(likes + 1, 3000, items, users)
+        commit(database, collected.with_columns(user=pl.lit("collector")))
+        earlier = synthetic_likes(0, 2000, items, users)
+        with open_cursor(url) as cursor:
+            time_calls(url, cursor, items, earlier, ["blend"])
 
 
 if __name__ == "__main__":

@@ -84,12 +84,12 @@ def prepare(url, database, items):
     print(f"{items:,} items: a cycle {seconds:.0f} s, CPU {cpu_seconds:.0f} s, {megabytes:.0f} MB")
 
 
-def time_calls(url, cursor, items):
+def time_calls(url, cursor, items, log, orders=("blend", "clicks")):
     cursor.execute("VACUUM ANALYZE")
-    pairs = shop(items).select("user", "item").sample(2000, seed=0).iter_rows()
+    pairs = log.select("user", "item").sample(2000, seed=0).iter_rows()
     cases = [arguments(*pair, items) for pair in pairs]
     many = "{" + ",".join(f"i{n}" for n in random.sample(range(max(items, 90_000)), 90_000)) + "}"
-    for order in "blend", "clicks":
+    for order in orders:
         streamer(url, "pin", "--lists", order)
         calls = {
             name: f"SELECT * FROM streamer.recommend({each})" for name, each in RECOMMEND.items()
@@ -109,4 +109,4 @@ if __name__ == "__main__":
     for items in map(int, sys.argv[1:] or [4000, 1_000_000]):
         with scratch_database() as (url, database), open_cursor(url) as cursor:
             prepare(url, database, items)
-            time_calls(url, cursor, items)
+            time_calls(url, cursor, items, shop(items))
