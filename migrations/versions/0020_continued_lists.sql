@@ -29,6 +29,8 @@ CREATE TABLE streamer_data.list_start (
     -- A row of 16-bit floats for each of `item_ids`.
     item_ids text[] NOT NULL,
     basis bytea NOT NULL,
+    -- Those of `item_ids` that could not be served.
+    ineligible_ids text[] NOT NULL,
     likes bigint NOT NULL,
     -- The share of the events that the last fit had beyond those, and of the users whose lists it left
     -- behind their likes.

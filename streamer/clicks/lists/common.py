@@ -17,7 +17,7 @@ _DIGESTS = {"name": pl.String, "category": pl.String, "digest": pl.Int64}
 _COMMON_LENGTH = 1000
 _CATEGORY_LENGTH = 500
 _UNCERTAIN_LENGTH = 200
-# As in ranking.py: the top of a list is open to items that cannot be served now.
+# The top of a list is open to items that cannot be served now.
 _PLACES_FOR_ANY = 50
 _DIGESTED_PLACES = 10
 
@@ -43,17 +43,17 @@ def _lists(items: pl.DataFrame, products: pl.DataFrame, separator: str) -> Itera
     members = _members(products.join(items["item_id", "item"], on="item_id"), separator)
     everything = items.select("item", category=pl.lit("", pl.Categorical))
     members = pl.concat([everything, members])
-    # Polars adds these up exactly, as they are far below the largest integer.
-    mark = (pl.struct("item_id", "eligible").hash(0) % (1 << 31)).cast(pl.Int64)
+    # A digest is the sum of its items' hashes, in which the first places weigh more.
+    item_hash = (pl.struct("item_id", "eligible").hash(0) % (1 << 31)).cast(pl.Int64)
     place = pl.int_range(pl.len()).over("category")
     length = pl.when(category="").then(_COMMON_LENGTH).otherwise(_CATEGORY_LENGTH)
     for name in POPULAR, RECENT, "uncertain":
-        scored = items.select("item", "eligible", scores=name, mark=mark).drop_nulls("scores")
+        scored = items.select("item", "eligible", scores=name, hash=item_hash).drop_nulls("scores")
         scored = scored.sort("scores", descending=True, maintain_order=True)
         weight = (_DIGESTED_PLACES + 1 - place).clip(1) if name != "uncertain" else 1
         listed = (
             scored.join(members, on="item", maintain_order="left")
-            .with_columns(digest=(pl.col("mark") * weight).sum().over("category"))
+            .with_columns(digest=(pl.col("hash") * weight).sum().over("category"))
             .filter(pl.col("eligible") | (place < _PLACES_FOR_ANY))
             .filter(place < (_UNCERTAIN_LENGTH if name == "uncertain" else length))
         )

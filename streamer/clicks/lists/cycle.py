@@ -18,6 +18,7 @@ from streamer.clicks.lists.model.training import Models, tune, tune_for_one_item
 from streamer.clicks.lists.runs import carry_run, compare, new_run, store_run
 from streamer.clicks.lists.snapshot import Snapshot, read_snapshot
 from streamer.clicks.lists.start import (
+    MOST_AGE,
     Choices,
     Start,
     advance_start,
@@ -51,7 +52,7 @@ def run_cycle(database: Database, settings: Settings) -> None:
     """The caller holds the worker's lease."""
     with database.transaction() as connection:
         SQL.expire_runs(connection, days=settings.evaluation_retention_days)
-        serving = _Serving(*SQL.check(connection).one())
+        serving = _Serving(*SQL.check(connection, most_age=MOST_AGE).one())
     if not serving.is_outdated:
         log.debug("No new interactions or products, so the lists stay as they are.")
         return
@@ -66,7 +67,7 @@ def _job(database: Database, most_events: int, serving: _Serving, cluster: Clust
         start, run_id = read_start(connection), new_run(connection)
     snapshot = read_snapshot(cluster, database, most_events)
     cycle = _Cycle(database, snapshot, serving, run_id)
-    obstacle = cycle.go_on(start) if start else "there was no earlier fit"
+    obstacle = cycle.try_going_on(start) if start else "there was no earlier fit"
     if obstacle:
         cycle.start_from_nothing()
     how = f"from nothing, as {obstacle}" if obstacle else "going on from the last fit"
@@ -79,7 +80,7 @@ class _Cycle:
         self._run_id, self._waiting_share = run_id, 0.0
         self.written = self.reason = ""
 
-    def go_on(self, start: Start) -> str | None:
+    def try_going_on(self, start: Start) -> str | None:
         """Return why that was not possible, if it was not."""
         snapshot = self._snapshot
         if obstacle := start.obstacle(snapshot):
@@ -90,6 +91,8 @@ class _Cycle:
             return "another model is to serve"
         tuning = choices.tuning
         models = Models(fit(snapshot.blocks, tuning.half_life, start.basis_for(snapshot)), tuning)
+        if start.has_restocked(snapshot, models.popularity[RECENT]):
+            return "popular products are back on offer"
         with self._database.transaction() as connection:
             if user_model and has_drifted(connection, snapshot, models.popularity[RECENT]):
                 return "other items have become popular"
@@ -100,6 +103,7 @@ class _Cycle:
         with self._database.transaction() as connection:
             advance_start(connection, new_share, self._waiting_share)
             self._publish(connection, choices.verdict, goes_on=True)
+            SQL.drop_replaced(connection, fit_id=self._run_id)
             carry_run(connection, self._run_id)
         return None
 

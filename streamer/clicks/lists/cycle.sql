@@ -5,9 +5,20 @@ WHERE finished_at < now() - %(days)s * interval '1 day'
   AND (run_id <@ (SELECT fits FROM streamer_data.list_serving)) IS NOT TRUE;
 
 -- name: check
+-- Lists that have gone on are made anew after a while, even if nothing more comes.
 SELECT s.pinned, s.held_back, s.user_lists_model,
-       s.changes IS DISTINCT FROM ARRAY[t.changes, c.changes] AND t.changes > 0
-FROM streamer_data.list_serving s, streamer_data.totals t, streamer_data.classifier c;
+       s.changes IS DISTINCT FROM c.changes AND c.changes[1] > 0
+       OR upper(s.fits) - lower(s.fits) > 1
+          AND EXISTS (SELECT FROM streamer_data.list_start WHERE began_at < now() - %(most_age)s)
+FROM streamer_data.list_serving s, streamer_data.list_changes c;
+
+-- name: drop_replaced
+-- A reader fetches all rows of a category, so those from earlier steps must not pile up.
+DELETE FROM streamer_data.common_lists
+WHERE fit_id > (SELECT lower(fits) FROM streamer_data.list_serving) AND fit_id < %(fit_id)s
+  AND (name, category) IN (
+      SELECT name, category FROM streamer_data.common_lists WHERE fit_id = %(fit_id)s
+  );
 
 -- name: publish
 -- A pin that was set during the cycle makes the next one run.

@@ -1,5 +1,5 @@
 -- name: changes
-SELECT ARRAY[t.changes, c.changes] FROM streamer_data.totals t, streamer_data.classifier c;
+TABLE streamer_data.list_changes;
 
 -- name: items
 COPY (

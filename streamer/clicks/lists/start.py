@@ -27,7 +27,7 @@ SQL = Statements(__file__)
 # Idle users' lists lose about 0.0005 of NDCG for each 1% of likes that they have not seen.
 _MOST_NEW_SHARE = 1 / 30
 _MOST_WAITING_SHARE = 1 / 3
-_MOST_AGE = timedelta(days=1)
+MOST_AGE = timedelta(days=1)
 # The estimate takes chance changes of popularity for real ones, so it is several times too high.
 _MOST_LOST_NDCG = 0.01
 
@@ -48,9 +48,11 @@ class Start:
     began_at: datetime
     retractions: int
     forgotten_until: datetime | None
+    # `Choices`, as JSON.
     settings: list[Any]
     item_ids: list[str]
     basis: memoryview
+    ineligible_ids: list[str]
     likes: int
     new_share: float
     waiting_share: float
@@ -71,6 +73,12 @@ class Start:
         events = growth.new_rows / max(snapshot.span.events, 1) if growth else 1
         return max(events, abs(snapshot.likes - self.likes) / max(snapshot.likes, 1))
 
+    def has_restocked(self, snapshot: Snapshot, recent: Floats) -> bool:
+        """Whether products that most lists have left out now have a large share of the likes."""
+        item = _codes(self.ineligible_ids, snapshot)
+        returned = (recent * snapshot.items["eligible"].to_numpy())[item[item >= 0]]
+        return bool(returned.sum() > _MOST_NEW_SHARE * recent.sum())
+
     def obstacle(self, snapshot: Snapshot) -> str | None:
         """Why a fit cannot go on from here."""
         span = snapshot.span
@@ -82,7 +90,7 @@ class Start:
             return "a thirtieth of the events are new"
         if self.waiting_share > _MOST_WAITING_SHARE:
             return "a third of the users' lists are behind"
-        if span.read_at > self.began_at + _MOST_AGE:
+        if span.read_at > self.began_at + MOST_AGE:
             return "a day has passed"
         return None if self.item_ids and snapshot.likes else "there were no likes"
 
@@ -109,6 +117,7 @@ def save_start(connection: Connection, snapshot: Snapshot, choices: Choices, bas
         settings=json.dumps(choices, default=np.ndarray.tolist),
         item_ids=array(snapshot.items["item_id"][basis.items]),
         basis=basis.rows.astype("<f2").tobytes(),
+        ineligible_ids=array(snapshot.items[basis.items].filter(~pl.col("eligible"))["item_id"]),
         likes=snapshot.likes,
     )
     snapshot.span.mark(connection, JOB)

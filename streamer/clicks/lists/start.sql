@@ -1,6 +1,6 @@
 -- name: read
-SELECT began_at, retractions, forgotten_until, settings, item_ids, basis, likes, new_share,
-       waiting_share
+SELECT began_at, retractions, forgotten_until, settings, item_ids, basis, ineligible_ids, likes,
+       new_share, waiting_share
 FROM streamer_data.list_start;
 
 -- name: first_recent
@@ -13,10 +13,10 @@ JOIN streamer_data.list_evaluations e ON e.run_id = lower(s.fits) AND e.model = 
 -- name: save
 DELETE FROM streamer_data.list_start;
 INSERT INTO streamer_data.list_start (
-    began_at, retractions, forgotten_until, settings, item_ids, basis, likes
+    began_at, retractions, forgotten_until, settings, item_ids, basis, ineligible_ids, likes
 ) VALUES (
     %(began_at)s, %(retractions)s, %(forgotten_until)s, %(settings)s, %(item_ids)s::text[], %(basis)s,
-    %(likes)s
+    %(ineligible_ids)s::text[], %(likes)s
 );
 
 -- name: advance

@@ -20,10 +20,11 @@ from streamer.database.statements import Statements
 
 SQL = Statements(__file__)
 
-_ITEM_USERS = {"item_id": pl.String, "users": pl.Int32, "fit_id": pl.Int32}
+_COUNTS = "users", POPULAR, RECENT
+_ITEM_COUNTS = {"item_id": pl.String, "fit_id": pl.Int32} | dict.fromkeys(_COUNTS, pl.Float32)
 _USER_MARKS = {"user_id": pl.String, "had": pl.Int64, "item": pl.String, "time_us": pl.Int64}
-# An item's list stays until its users have changed by this share.
-_LEAST_ITEM_CHANGE = 0.05
+# An item's row stays until one of those counts has changed by so large a share.
+_LEAST_CHANGES = np.array([0.05, 0.1, 0.25], np.float32)
 # For each 1% of new events, a fit that goes on writes so many percent of what one from nothing did,
 # and always a few lists. Users' lists lose most by age.
 _ITEM_BUDGET, _USER_BUDGET = 1.5, 5
@@ -45,24 +46,26 @@ class Writer:
     new_share: float | None
 
     def due_items(self) -> Integers:
-        """Those with no list, those whose users changed most, and those that are rising."""
+        """Those with no list, those whose counts changed most, and those that are rising."""
         users, hashes = self.items["users"].to_numpy(), self.items["item_id"].hash(0)
         if self.new_share is None:
             return np.flatnonzero(users)
         with self.span.database.transaction() as connection:
-            rows = read_frame(connection, SQL.text["item_users"], _ITEM_USERS).sort("fit_id")
+            rows = read_frame(connection, SQL.text["item_counts"], _ITEM_COUNTS).sort("fit_id")
             hottest = pl.Series(SQL.hottest_items(connection).scalar_one(), dtype=pl.String)
         # The last place is for the items that have left the span.
-        had = np.zeros(len(users) + 1, np.int32)
-        had[codes_of(rows["item_id"], hashes)] = rows["users"]
-        change = np.abs(users - had[:-1])
-        is_new, is_changed = had[:-1] == 0, change >= _LEAST_ITEM_CHANGE * users
+        had = np.zeros((len(users) + 1, len(_COUNTS)), np.float32)
+        had[codes_of(rows["item_id"], hashes)] = rows.select(_COUNTS).to_numpy()
+        had, counts = had[:-1], self.items.select(pl.col(_COUNTS).cast(pl.Float32)).to_numpy()
+        change, larger, is_new = np.abs(counts - had), np.maximum(counts, had), had[:, 0] == 0
         most = _FEW_LISTS + int(_ITEM_BUDGET * self.new_share * np.count_nonzero(users))
-        urgency = change / np.sqrt(users + 1) * (is_changed & ~is_new)
+        urgency = (change / np.sqrt(larger + 1) * (change >= _LEAST_CHANGES * larger)).max(axis=1)
+        urgency *= ~is_new & (users > 0)
         is_due = is_new | np.isin(np.arange(len(users)), codes_of(hottest, hashes))
         first = np.argsort(-urgency, kind="stable")[:most]
+        is_due &= change[:, :2].any(axis=1) & (users > 0)
         is_due[first[urgency[first] > 0]] = True
-        return np.flatnonzero(is_due & (change > 0) & (users > 0))
+        return np.flatnonzero(is_due)
 
     def due_users(self, block: Block) -> tuple[pl.DataFrame, int]:
         """Those with the largest share of new likes, and how many with new likes must wait."""
@@ -77,6 +80,7 @@ class Writer:
         )
         change = pl.max_horizontal(pl.col("items") - pl.col("had").fill_null(0), has_moved)
         due = users.join(had, "user_id", "left").filter(change > 0)
+        # About what a fit from nothing writes for this block, counted in users' lists.
         written = len(users) + _ITEM_SIZE * self.finder.vector_items * len(block.shards) / SHARDS
         most = _FEW_LISTS + int(_USER_BUDGET * self.new_share * written)
         first = due.top_k(most, by=[change / pl.col("items"), "user"])

@@ -1,6 +1,6 @@
--- name: item_users
+-- name: item_counts
 COPY (
-    SELECT item_id, users, fit_id FROM streamer_data.item_lists
+    SELECT item_id, fit_id, users, popularity[1], popularity[2] FROM streamer_data.item_lists
     WHERE fit_id <@ (SELECT fits FROM streamer_data.list_serving)
 ) TO STDOUT CSV;
 

@@ -44,6 +44,15 @@ def test_only_what_changed_is_written_and_the_figures_keep_their_time(fitted):
     assert fitted.cycle()
     assert written(fitted, "category", "common_lists") == {"", "Home > A2", "Home > A4"}
     assert written(fitted, "user_id", "user_lists") == set()
+    assert len(fitted.sql("SELECT FROM streamer_data.common_lists WHERE category = ''")) == 6
+
+
+def test_among_follows_an_item_whose_users_have_gone_on_to_buy(fitted):
+    least, middling = fitted.items("recommend(NULL, 180, model => 'popular')")[:-31:-29]
+    viewers = [each["user"] for each in walks() if each["item"] == least][:3]
+    fitted.feed.write([event(user, least, LATER, "purchase") for user in viewers])
+    assert fitted.cycle()
+    assert fitted.items("recommend(NULL, 1, %s, model => 'popular')", [middling, least]) == [least]
 
 
 @pytest.mark.system
@@ -86,7 +95,18 @@ def forget(shop):
     shop.sql("SELECT streamer.forget_user('secret')")
 
 
+def restock(shop):
+    aisle = [
+        change(item(1, n), "x", "Garden > A1", source=100, offset=999, time=1) for n in range(30)
+    ]
+    apply(shop.database, *(each._replace(available=False) for each in aisle))
+    shop.cycle_from_nothing()
+    apply(shop.database, *(each._replace(offset=1000, time_us=2) for each in aisle))
+
+
 def wait_a_day(shop):
+    shop.feed.write([event("u2", "a2-2", LATER)])
+    assert shop.cycle()
     shop.sql("UPDATE streamer_data.list_start SET began_at = began_at - interval '25 hours'")
 
 
@@ -100,13 +120,13 @@ def change_fashion(shop):
     [
         (unload, "a source was taken back"),
         (forget, "a user was forgotten"),
+        (restock, "back on offer"),
         (wait_a_day, "a day has passed"),
         (change_fashion, "other items have become popular"),
     ],
 )
 def test_what_makes_a_fit_start_from_nothing(fitted, caplog, cause, reason):
     cause(fitted)
-    fitted.feed.write([event("u2", "a2-2", LATER)])
     caplog.set_level("INFO")
     assert (fitted.cycle(), reason in caplog.text) == (False, True)
     for table in cycle._TABLES:

@@ -12,6 +12,16 @@ SELECT CASE WHEN winner IS NULL OR pinned = 'clicks' THEN NULL
             WHEN users_choose OR pinned IS NOT NULL THEN winner END AS model, *
 FROM streamer_data.list_serving;
 
+-- It changes with anything that a cycle of the lists would see. The classifier counts only changes of
+-- labels, so hashes stand for which products there are, where, and which are not eligible.
+CREATE OR REPLACE VIEW streamer_data.list_changes AS
+SELECT ARRAY[
+    t.changes, c.changes,
+    (SELECT coalesce(sum(hashtext(concat(id, category))), 0) FROM streamer_data.catalogue),
+    (SELECT coalesce(sum(hashtext(id)), 0) FROM streamer_data.ineligible_items)
+] AS changes
+FROM streamer_data.totals t, streamer_data.classifier c;
+
 -- The row that holds for an item or a user, of those from the fits that serve. Callers inline these.
 CREATE OR REPLACE FUNCTION streamer_data.item_list(fits int4range, id text)
 RETURNS SETOF streamer_data.item_lists LANGUAGE sql STABLE PARALLEL SAFE AS $$
