@@ -1,4 +1,4 @@
-"""The worker's cycle for the click models: evaluate, choose, refit on all events, publish."""
+"""The worker's cycle for the click models: evaluate, choose, refit on the whole span, publish."""
 
 import logging
 import time
@@ -122,8 +122,21 @@ def _fit_and_publish(
     elif not full and len(kept) == len(fits):
         full = _full_fit(examples, comparison, strengths, effects, kept)
     correct(database, examples, counted)
-    outcome = comparison, choice, holds, strengths, effects, by_rate(np.arange(spread.items)), fits
-    choice = publish(database, examples, CycleResult(run_id, serving, settings, *outcome, full))
+    baseline = by_rate(np.arange(spread.items))
+    result = CycleResult(
+        run_id,
+        serving,
+        settings,
+        comparison,
+        choice,
+        holds,
+        strengths,
+        effects,
+        baseline,
+        fits,
+        full,
+    )
+    choice = publish(database, examples, result)
     if not dataset.goes_on:
         # Left to autovacuum or to readers, this would write its WAL during later cycles.
         database.vacuum("streamer_data.user_weights, streamer_data.item_weights")
@@ -163,6 +176,16 @@ def _full_fit(
     effects: Effects,
     models: dict[str, dict[str, Any]],
 ) -> FullFit:
-    dataset, listed = examples.dataset, [(*value, effect) for value, effect in effects.items()]
-    sizes = examples.span.events, dataset.events - dataset.settled, dataset.unsettled_us
-    return FullFit(comparison.protocol, comparison.note, *sizes, strengths, listed, models)
+    dataset, span = examples.dataset, examples.span
+    return FullFit(
+        protocol=comparison.protocol,
+        note=comparison.note,
+        read_at=span.read_at.timestamp(),
+        rows=min(span.events, span.ledger_rows),
+        ledger_rows=span.ledger_rows,
+        unsettled=dataset.events - dataset.settled,
+        unsettled_us=dataset.unsettled_us,
+        strengths=strengths,
+        effects=[(*value, effect) for value, effect in effects.items()],
+        models=models,
+    )

@@ -34,7 +34,7 @@ class Reading(Holding):
 
     def __init__(self, part: Part, span: Span, item_ids: pl.Series, mark: int | None) -> None:
         """Rows after the position `mark` are new to the stored fit."""
-        share = tested_share(span.events)
+        share = tested_share(min(span.events, span.ledger_rows))
         self._ids, self._firsts, rows = [], [0], _Rows(len(item_ids))
         for segments in span.read(part):
             history, user_ids = _decode(span, segments, item_ids, mark, share)
@@ -91,9 +91,15 @@ def read_examples(
     item_ids = stored.items["id"]
     shards = cluster.hold(span.events, Reading, span, item_ids, mark)
     older = stored.beyond(shards.add(Reading.rows_by_item))
-    settled_until_us = round((span.read_at - click_delay).timestamp() * 1e6)
-    dataset = Dataset(shards, item_ids.hash().to_numpy(), older, settled_until_us, clock_us)
+    until_us = settled_until_us(span, click_delay)
+    dataset = Dataset(shards, item_ids.hash().to_numpy(), older, until_us, clock_us)
     return Examples(dataset, span, stored, changes)
+
+
+def settled_until_us(span: Span, click_delay: timedelta) -> int:
+    """No more than half of a full span waits for clicks, or a fast stream would never be tested."""
+    now_us = span.read_at.timestamp() * 1e6
+    return round(max(now_us - click_delay.total_seconds() * 1e6, (span.from_us + now_us) / 2))
 
 
 def _decode(

@@ -22,3 +22,6 @@ WHERE conditions = %(conditions)s AND retractions = %(retractions)s
 
 -- name: read_test
 COPY (SELECT tested FROM streamer_data.full_fit) TO STDOUT (FORMAT binary);
+
+-- name: context_fields
+SELECT count(DISTINCT field) FROM streamer_data.context_counts;

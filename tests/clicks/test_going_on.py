@@ -2,12 +2,13 @@
 
 import time
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from streamer.clicks import fits
+from streamer.clicks import fits, full_fit
 from streamer.clicks.ledger.packing import tidy_ledger
 from streamer.clicks.shards import span
 from streamer.features import WRITERS
@@ -142,8 +143,19 @@ def test_a_late_click_is_learnt(feed, cycle, pin, one):
     assert (one(GOES_ON), one("SELECT streamer.score('u1', 'i1')") > before + 0.03) == (True, True)
 
 
-@pytest.mark.parametrize("cause", ["forget_user", "unload", "many events", "training_events"])
-def test_what_makes_a_cycle_start_from_nothing(database, feed, cycle, sql, one, cause):
+@pytest.mark.parametrize(
+    "cause",
+    [
+        "forget_user",
+        "unload",
+        "many events",
+        "training_events",
+        "age",
+        "a missed batch",
+        "a context",
+    ],
+)
+def test_what_makes_a_cycle_start_from_nothing(database, feed, cycle, sql, one, monkeypatch, cause):
     other = Feed(database, "other")
     feed.write(records(tastes(2000, 40, 20)))
     other.write([click("u1", "i1")])
@@ -158,6 +170,13 @@ def test_what_makes_a_cycle_start_from_nothing(database, feed, cycle, sql, one, 
         with pytest.raises(Exception, match="Dask scheduler"):
             cycle(dask_scheduler="nothing://127.0.0.1")
         assert sql("SELECT FROM streamer_data.full_fit") == []
+    if cause == "age":
+        monkeypatch.setattr(full_fit, "_OLDEST", timedelta(0))
+    if cause == "a missed batch":
+        feed.write([click("late")] * 50)
+        sql("UPDATE streamer_data.ledger_rows SET position = 0 WHERE user_id = 'late'")
+    if cause == "a context":
+        Feed(database, "slots", context={"slot": "slot"}).write([click(slot=1)])
     if cause == "unload":
         with database.transaction() as connection:
             retract_sources(connection, WRITERS, [other.id])
@@ -226,3 +245,19 @@ def test_retention_and_packing_go_on_while_each_fit_is_killed(
             run_jobs(database, settings.model_copy(update={"history_retention_days": 1}))
         assert sql("SELECT FROM streamer_data.ledger_rows") == []
         assert sql("SELECT FROM streamer_data.ledger WHERE kind <> 4 AND time_us < 1.71e15") == []
+
+
+def test_expired_history_does_not_keep_a_cycle_from_going_on(database, feed, cycle, one):
+    feed.write(records(tastes(1000, 40, 50)) + records(tastes(1000, 40, 50), time.time() - 2000))
+    tidy_ledger(database, retention_seconds=86_400)
+    cycle()
+    feed.write([click()])
+    cycle()
+    assert one(GOES_ON)
+
+
+def test_a_span_shorter_than_the_click_delay_is_still_tested(feed, cycle, sql):
+    rows = records(biases(1200, 40, 20), time.time() - 1200)
+    feed.write([{"type": "click" if row.pop("clicked") else "impression", **row} for row in rows])
+    cycle(training_events=1000)
+    assert None not in dict(sql(AUCS)).values()

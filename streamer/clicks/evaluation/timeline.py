@@ -37,12 +37,13 @@ class Timeline:
         rows = np.searchsorted(self.history.time_us, times_us)
         events = rows - np.searchsorted(self.joined_clicks, rows)
         waiting = np.searchsorted(self.unsettled, events.astype(np.int32)) if settled else 0
-        return np.asarray(events - waiting)
+        found: Integers = events - waiting
+        return found
 
     def times_us(self, events: Integers) -> Integers:
         clicks = self.joined_clicks
         rows = events + np.searchsorted(clicks - np.arange(len(clicks)), events, "right")
-        return self.history.time_us[rows]
+        return np.asarray(self.history.time_us[rows])
 
     def known_before(self, time_us: int) -> Events:
         """The earlier events, with only the clicks that had happened by then."""

@@ -10,8 +10,10 @@ from streamer.arrays import Flags, Floats, Matrix
 from streamer.clicks.models.events import Counts, Events, Tally
 from streamer.clicks.models.keys import Keys, draws, numbered
 from streamer.clicks.models.rates import Shrunk
-from streamer.clicks.models.weights import Hyperparameters, Model, ServableModel, Weights
+from streamer.clicks.models.weights import FitError, Hyperparameters, Model, ServableModel, Weights
 from streamer.clicks.shards.steps import Shards
+
+_MOST_GATHERED = 20_000_000
 
 
 class Start(NamedTuple):
@@ -128,6 +130,11 @@ class Gathered:
         return self._model.parameters
 
     def fit(self, spread: Spread) -> None:
+        if len(spread) > _MOST_GATHERED:
+            raise FitError(
+                f"It needs its events in one process, and takes at most {_MOST_GATHERED:,}: lower"
+                " `training_events`."
+            )
         self._shards = spread.shards
         self._model.fit(spread.gathered())
 

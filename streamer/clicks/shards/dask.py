@@ -11,7 +11,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
@@ -131,15 +131,15 @@ class DaskCluster(Cluster):
 
     def _wait(self, futures: list[Any]) -> None:
         """Dask itself would wait for ever for a worker that has gone, or has paused."""
-        while True:
-            try:
-                with self._watched():
-                    for future in futures:
-                        if error := future.exception(timeout=1):
-                            raise error
-                return
-            except TimeoutError:
-                self._check_workers()
+        for future in futures:
+            while not future.done():
+                with self._watched(), suppress(TimeoutError):
+                    future.exception(timeout=1)
+                if not future.done():
+                    self._check_workers()
+            with self._watched():
+                if error := future.exception():
+                    raise error
 
     @contextmanager
     def _watched(self) -> Iterator[None]:
@@ -148,7 +148,7 @@ class DaskCluster(Cluster):
         except (CancelledError, distributed.KilledWorker):
             self._workers()
             raise _LostError from None
-        except (StreamerError, TimeoutError):
+        except StreamerError:
             raise
         except Exception:
             self._check_workers()

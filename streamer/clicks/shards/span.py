@@ -36,7 +36,7 @@ _READ_AT_ONCE = 500_000
 _WRITTEN_AT_ONCE = 50_000
 # Ages are counted in bins, by the leading bits of their floating-point form: 65,536 to a doubling.
 _BIN_SHIFT = 36
-_FIRST_BIN = 1023 << 52 - _BIN_SHIFT
+_FIRST_BIN = 1023 << (52 - _BIN_SHIFT)
 
 
 class Growth(NamedTuple):
@@ -61,7 +61,9 @@ class Span:
     retractions: int
     # The last position in the ledger.
     position: int
-    # Its rows, and whether those are all that the ledger has.
+    # All of the ledger's rows that are no expired totals.
+    ledger_rows: int
+    # The span's rows, and whether those are all that the ledger has.
     events: int = 0
     whole: bool = True
     # It has all rows from `from_us`, and `edge_share` of those from `edge_us` up to there.
@@ -195,7 +197,7 @@ def _bounded(span: Span, most_events: int) -> Span:
         latest = int(_reaching(lasts, sizes, most_events + 1 - plain_rows))
     surely_in, origin = firsts > latest, latest + 1
     unsure = [labels[n] for n in np.flatnonzero(~surely_in & (lasts >= earliest))]
-    ages = np.zeros(64 << 52 - _BIN_SHIFT, np.int64)
+    ages = np.zeros(64 << (52 - _BIN_SHIFT), np.int64)
     ages[0] = sizes[surely_in].sum()
 
     def count(segment: Segment) -> None:
@@ -214,7 +216,9 @@ def _bounded(span: Span, most_events: int) -> Span:
         whole = bool(lasts.min() >= earliest)
         start = -math.inf if whole else earliest
         return replace(span, events=int(newer[-1]), whole=whole, from_us=start, edge_us=start)
-    young, old = np.ceil((np.array([edge, edge + 1]) + _FIRST_BIN << _BIN_SHIFT).view(float))
+    # Back from the bin that straddles the limit to its ages. The origin has age 1, and the first
+    # time that is younger than an age is one later.
+    young, old = np.ceil(((np.array([edge, edge + 1]) + _FIRST_BIN) << _BIN_SHIFT).view(float))
     return replace(
         span,
         events=most_events,

@@ -4,7 +4,9 @@ SELECT pg_export_snapshot(), now(), (SELECT max(forgotten_at) FROM streamer_data
        (SELECT retractions FROM streamer_data.totals), coalesce(greatest(
            (SELECT max(position) FROM streamer_data.ledger_segments),
            (SELECT max(position) FROM streamer_data.ledger_rows)
-       ), 0);
+       ), 0),
+       (SELECT coalesce(sum(size), 0) FROM streamer_data.ledger_segments WHERE NOT expired)
+           + (SELECT count(*) FROM streamer_data.ledger_rows WHERE kind <> 4);
 
 -- name: mark
 INSERT INTO streamer_data.fit_marks VALUES (%(job)s, %(position)s)

@@ -94,7 +94,7 @@ END $$;
 
 COMMENT ON FUNCTION streamer.score(text, text, jsonb) IS
     'The same in a context, such as `{"slot": 2}`, which only `live` takes into account. A field '
-    'that is left out, or a value that the last cycle did not see, counts as the average.';
+    'that is left out, or a value that the last full fit did not see, counts as the average.';
 
 CREATE OR REPLACE FUNCTION streamer.plsa_score(user_id text, item_id text)
 RETURNS double precision LANGUAGE plpgsql STABLE PARALLEL SAFE
