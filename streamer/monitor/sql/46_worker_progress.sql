@@ -12,8 +12,11 @@ WITH models (job, subject, fitted_at, outdated) AS (
     FROM streamer_data.serving s, streamer_data.totals t
     UNION ALL
     SELECT 'lists', 'The list model', fitted_at,
-           s.changes[1] IS DISTINCT FROM t.changes AND EXISTS (SELECT FROM streamer_data.likes)
-    FROM streamer_data.list_serving s, streamer_data.totals t
+           -- Products outdate the lists too, and a cycle that did not finish had something to learn.
+           (s.changes[1] IS DISTINCT FROM t.changes OR j.failures > 0)
+           AND EXISTS (SELECT FROM streamer_data.likes)
+    FROM streamer_data.list_serving s, streamer_data.totals t, streamer_data.worker_jobs j
+    WHERE j.name = 'lists'
     UNION ALL
     SELECT 'categories', 'The classifier', finished_at,
            c.changes IS DISTINCT FROM r.changes AND c.products > 0

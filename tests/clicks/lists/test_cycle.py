@@ -97,6 +97,14 @@ def test_a_failed_cycle_leaves_the_old_lists_and_health_says_so(fitted, monkeypa
     assert "a4-4" in fitted.items("similar_items('a1-1')")
 
 
+def test_health_tells_of_a_failed_cycle_after_only_products_changed(fitted, monkeypatch):
+    fitted.sql("SELECT streamer.delete_product('a1-1')")
+    monkeypatch.setattr(cycle, "read_snapshot", lambda *_: 1 / 0)
+    with pytest.raises(StreamerError, match="failed in lists"):
+        run_jobs(fitted.database, Settings())
+    assert fitted.sql(HEALTH)[0][1].startswith("The list model was last fitted")
+
+
 def test_forgetting_reaches_a_users_list_at_once_and_pairs_at_the_next_fit(fitted, monkeypatch):
     stored = "SELECT user_id FROM streamer_data.user_lists WHERE user_id IN ('u1', 'u2', 'u3')"
     fitted.feed.write([event("u1", "secret", START), event("u1", "private", START)])
