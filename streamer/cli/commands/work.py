@@ -1,3 +1,4 @@
+import gc
 from typing import Annotated
 
 from typer import Option
@@ -17,9 +18,13 @@ def command(
 ) -> None:
     """Fit, evaluate and publish the models, periodically."""
     return_freed_memory()
+    # Imports make much that lasts and no garbage, so collecting would only slow the start.
+    gc.disable()
     from streamer.cli.monitoring import monitored
     from streamer.worker.loop import work, work_once
 
+    gc.freeze()
+    gc.enable()
     port = metrics_port or settings.worker_metrics_port
     with (
         connected(settings) as (settings, database),
