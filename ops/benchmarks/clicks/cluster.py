@@ -1,7 +1,7 @@
 """A cycle on a local Dask cluster of four workers: its time, memory and traffic.
 
 At `--scale 1` the ledger has 200 million synthetic ad events of 32 million users. That needs about
-16 GB of memory and 25 GB of disk.
+14 GB of memory and 25 GB of disk.
 """
 
 import argparse
