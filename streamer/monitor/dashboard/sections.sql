@@ -34,10 +34,10 @@ SELECT model, parameters, predicted AS x, observed AS y, events
 FROM streamer.calibration_points WHERE run_id = %(run_id)s ORDER BY x;
 
 -- name: lists_cycles
--- Every cycle that measured has one row for `popular`.
+-- Every cycle that measured has one row for `popular`. With `=`, the planner would shun the index.
 SELECT run_id, (SELECT max(run_id) FROM streamer.list_evaluations WHERE command = 'work') AS newest
 FROM streamer.list_evaluations
-WHERE command = 'work' AND model = 'popular' AND measured_at = finished_at
+WHERE command = 'work' AND model = 'popular' AND measured_at >= finished_at
   AND finished_at > now() - make_interval(days => %(days)s)
 ORDER BY finished_at LIMIT %(most)s;
 

@@ -12,8 +12,8 @@ WITH models (job, subject, fitted_at, outdated) AS (
     FROM streamer_data.serving s, streamer_data.totals t
     UNION ALL
     SELECT 'lists', 'The list model', fitted_at,
-           -- Products outdate the lists too, and a cycle that did not finish had something to learn.
-           (s.changes[1] IS DISTINCT FROM t.changes OR j.failures > 0)
+           -- Products outdate the lists too, and a job that gave an error had something to learn.
+           (s.changes[1] IS DISTINCT FROM t.changes OR j.error <> streamer_data.killed_worker())
            AND EXISTS (SELECT FROM streamer_data.likes)
     FROM streamer_data.list_serving s, streamer_data.totals t, streamer_data.worker_jobs j
     WHERE j.name = 'lists'
