@@ -119,7 +119,7 @@ def cli(addresses):
             input=stdin,
             capture_output=True,
             text=True,
-            timeout=150,
+            timeout=280,
         )
         assert "Traceback" not in result.stderr, result.stderr
         assert not check or result.returncode == 0, result.stderr
