@@ -1,7 +1,7 @@
--- The lists that serve are those of a range of fits: one from nothing, and those that went on from
--- it. Of an item's, a user's or a category's rows in that range, the latest holds.
-ALTER TABLE streamer_data.list_serving
-    ALTER fit_id TYPE int4range USING CASE WHEN fit_id > 0 THEN int4range(fit_id, fit_id, '[]') END;
+-- The lists that serve are those of the published fits: one from nothing, and those that went on from
+-- it. Of an item's, a user's or a category's rows from those fits, the latest holds.
+ALTER TABLE streamer_data.list_serving ALTER fit_id TYPE int4multirange
+    USING CASE WHEN fit_id > 0 THEN multirange(int4range(fit_id, fit_id, '[]')) END;
 ALTER TABLE streamer_data.list_serving RENAME fit_id TO fits;
 
 -- What each list was made from, which tells a later fit how much has changed: the item's users, the

@@ -11,7 +11,7 @@ MIGRATIONS = Path(__file__).parents[2] / "migrations"
 # Add a line with each new revision. Never change the line of one that was released.
 DIGESTS = {
     "0005": "01b619633f931781",
-    "0021": "92f434304c8fc4ee",
+    "0021": "e2007f1637edc0f2",
 }
 
 

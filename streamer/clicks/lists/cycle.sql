@@ -23,7 +23,8 @@ WHERE fit_id > (SELECT lower(fits) FROM streamer_data.list_serving) AND fit_id <
 -- name: publish
 -- A pin that was set during the cycle makes the next one run.
 UPDATE streamer_data.list_serving
-SET fits = int4range(CASE WHEN %(goes_on)s THEN lower(fits) ELSE %(fit_id)s END, %(fit_id)s, '[]'),
+SET fits = CASE WHEN %(goes_on)s THEN fits ELSE '{}' END
+           + multirange(int4range(%(fit_id)s, %(fit_id)s, '[]')),
     fitted_at = clock_timestamp(),
     changes = CASE WHEN pinned IS NOT DISTINCT FROM %(pinned)s THEN %(changes)s::bigint[] END,
     users_choose = %(users_choose)s, users_choose_reason = %(users_choose_reason)s,

@@ -157,6 +157,20 @@ def test_a_step_that_fails_serves_nothing_then_or_later(fitted, monkeypatch):
     assert not fitted.sql("SELECT FROM streamer_data.item_lists WHERE fit_id = 2")
 
 
+def test_rows_that_a_lost_attempt_writes_late_never_serve(fitted):
+    [(lost,)] = fitted.sql("SELECT nextval('streamer_data.list_runs')")
+    fitted.feed.write([event("u1", "a1-7", LATER)])
+    assert fitted.cycle()
+    similar = fitted.items("similar_items('a3-3')")
+    fitted.sql(
+        "INSERT INTO streamer_data.item_lists (fit_id, item_id, item_ids, scores, popularity,"
+        " positives) SELECT %s, 'a3-3', item_ids, scores, popularity, positives"
+        " FROM streamer_data.item_lists WHERE item_id = 'a1-1'",
+        lost,
+    )
+    assert fitted.items("similar_items('a3-3')") == similar
+
+
 def test_no_evaluation_reads_the_last_fit(fitted, monkeypatch):
     measured = fitted.ndcg()
     for name in "choices", "basis_for":

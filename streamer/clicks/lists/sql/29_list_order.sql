@@ -23,13 +23,13 @@ SELECT ARRAY[
 FROM streamer_data.totals t, streamer_data.classifier c;
 
 -- The row that holds for an item or a user, of those from the fits that serve. Callers inline these.
-CREATE OR REPLACE FUNCTION streamer_data.item_list(fits int4range, id text)
+CREATE OR REPLACE FUNCTION streamer_data.item_list(fits int4multirange, id text)
 RETURNS SETOF streamer_data.item_lists LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT * FROM streamer_data.item_lists WHERE item_id = id COLLATE "C" AND fit_id <@ fits
     ORDER BY fit_id DESC LIMIT 1
 $$;
 
-CREATE OR REPLACE FUNCTION streamer_data.user_list(fits int4range, id text)
+CREATE OR REPLACE FUNCTION streamer_data.user_list(fits int4multirange, id text)
 RETURNS SETOF streamer_data.user_lists LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT * FROM streamer_data.user_lists WHERE user_id = id COLLATE "C" AND fit_id <@ fits
     ORDER BY fit_id DESC LIMIT 1

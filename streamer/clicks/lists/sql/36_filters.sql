@@ -71,7 +71,7 @@ CREATE OR REPLACE FUNCTION streamer_data.enough_for(k bigint, f streamer_data.it
 RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN 4 * k + cardinality((f).barred) + CASE WHEN (f).recent IS NULL THEN 0 ELSE 128 END;
 
-CREATE OR REPLACE FUNCTION streamer_data.common_list(fits int4range, name text, category text)
+CREATE OR REPLACE FUNCTION streamer_data.common_list(fits int4multirange, name text, category text)
 RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     listed streamer_data.ranking;

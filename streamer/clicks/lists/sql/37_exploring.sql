@@ -1,7 +1,7 @@
 -- A random `wanted` of the items about which little is known. The fewer events one has, the likelier
 -- it is. The worker lists such items, and the catalogue's last pages have the newest products.
 CREATE OR REPLACE FUNCTION streamer_data.uncertain_items(
-    fits int4range, wanted bigint, f streamer_data.item_filters
+    fits int4multirange, wanted bigint, f streamer_data.item_filters
 ) RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     sampled bigint := 6 + 2 * wanted;

@@ -48,7 +48,7 @@ END $$;
 -- With `repeats`, an item follows itself as well as its best neighbour does. A short `among`
 -- spares sorting the other items.
 CREATE OR REPLACE FUNCTION streamer_data.following(
-    fits int4range, score_row integer, seeds text[], weights double precision[], repeats boolean,
+    fits int4multirange, score_row integer, seeds text[], weights double precision[], repeats boolean,
     other streamer_data.ranking, other_weight double precision, among text[] DEFAULT NULL
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
@@ -72,7 +72,7 @@ END $$;
 
 -- The head of a list of popular items, with the positives since its fit added for the hottest items.
 CREATE OR REPLACE FUNCTION streamer_data.rising(
-    fits int4range, model text, listed streamer_data.ranking
+    fits int4multirange, model text, listed streamer_data.ranking
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     place integer := array_position(streamer_data.list_models(), model);
@@ -95,7 +95,7 @@ END $$;
 
 -- The hottest item that passes, if its positives since the fit from nothing, which made most lists,
 -- outweigh all that this fit saw of it lately. It takes five, which is more than one user can add.
-CREATE OR REPLACE FUNCTION streamer_data.risen_item(fits int4range, f streamer_data.item_filters)
+CREATE OR REPLACE FUNCTION streamer_data.risen_item(fits int4multirange, f streamer_data.item_filters)
 RETURNS text[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     risen text[];
@@ -112,8 +112,9 @@ BEGIN
 END $$;
 
 -- These items by their score under `popular` or `recent`. Those that the fit does not know come last.
-CREATE OR REPLACE FUNCTION streamer_data.by_popularity(fits int4range, model text, item_ids text[])
-RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE SET work_mem = '64MB' AS $$
+CREATE OR REPLACE FUNCTION streamer_data.by_popularity(
+    fits int4multirange, model text, item_ids text[]
+) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE SET work_mem = '64MB' AS $$
 DECLARE
     place integer := array_position(streamer_data.list_models(), model);
     ranked streamer_data.ranking;
@@ -170,7 +171,7 @@ END $$;
 
 -- Fills a list with popular items, and then with any.
 CREATE OR REPLACE FUNCTION streamer_data.filled_by_popularity(
-    list streamer_data.ranking, fits int4range, model text, k bigint, f streamer_data.item_filters
+    list streamer_data.ranking, fits int4multirange, model text, k bigint, f streamer_data.item_filters
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     listed streamer_data.ranking;

@@ -73,7 +73,7 @@ END $$;
 
 -- A click model's best `k` for a user. `model` is NULL for the serving one.
 CREATE OR REPLACE FUNCTION streamer_data.by_click_model(
-    user_id text, k bigint, f streamer_data.item_filters, model text, list_fits int4range
+    user_id text, k bigint, f streamer_data.item_filters, model text, list_fits int4multirange
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     -- What is new or rising since the shortlists were made.

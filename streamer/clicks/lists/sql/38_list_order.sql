@@ -1,7 +1,7 @@
 -- A list model's best `k` for a user. `recent` has a session's distinct items, the newest first.
 CREATE OR REPLACE FUNCTION streamer_data.by_list_model(
     user_id text, k bigint, f streamer_data.item_filters, recent text[], repeats boolean,
-    model text, fits int4range, has_user_lists boolean
+    model text, fits int4multirange, has_user_lists boolean
 ) RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     -- The first row of an item's scores is for similarity.

@@ -4,7 +4,7 @@ RETURNS streamer_data.ranking LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
     wanted bigint := coalesce(k, 2147483647);
-    fits int4range := (SELECT s.fits FROM streamer_data.list_serving s);
+    fits int4multirange := (SELECT s.fits FROM streamer_data.list_serving s);
     f streamer_data.item_filters :=
         ROW(ARRAY[item_id], NULL, nullif(trim(category), ''), NULL, NULL, NULL);
     list streamer_data.ranking := ROW('{}', '{}');
