@@ -43,7 +43,7 @@ class Partition(NamedTuple):
     number: int
 
 
-@dataclass
+@dataclass(eq=False)
 class BufferValues(Sequence[bytes | None]):
     """Records' values, where they lie in one buffer. A tombstone has the size -1.
 

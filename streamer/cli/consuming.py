@@ -2,6 +2,7 @@
 
 import sys
 
+from streamer.allocator import reuse_freed_memory
 from streamer.catalogue.offers.service import RETRY_SECONDS, finish_offers, tending_offers
 from streamer.cli.logs import start_logging
 from streamer.config.settings import Settings
@@ -22,6 +23,7 @@ def run_consumer(
 ) -> Tally:
     start_logging(settings)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    reuse_freed_memory()
     with Database.from_settings(settings) as database:
         stop = stop_on_signals()
         consumer = Consumer(settings, database, WRITERS, stop, drain, retry_on_outage)

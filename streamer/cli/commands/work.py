@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Option
 
+from streamer.allocator import return_freed_memory
 from streamer.cli.flags import DATABASE, MetricsPort, Settings
 from streamer.cli.wiring import connected
-from streamer.worker.memory import return_freed_memory
 
 FLAGS = (*DATABASE, "kafka_servers", "log_format")
 ROLE = "worker"

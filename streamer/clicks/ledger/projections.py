@@ -55,11 +55,16 @@ def read_projections(connection: Connection) -> dict[str, Projection]:
 
 
 def apply_rows(
-    connection: Connection, rows: pl.DataFrame, sign: int, users: ByUser | None = None
+    connection: Connection,
+    rows: pl.DataFrame,
+    sign: int,
+    users: ByUser | None = None,
+    after_users: Callable[[], None] = lambda: None,
 ) -> None:
-    """The ids must be categorical."""
+    """The ids must be categorical. Once `after_users` has run, other writers must wait for us."""
     clock = read_clock(connection) if sign < 0 else next_clock(connection, _some_users(rows))
-    apply_to(connection, list(read_projections(connection).values()), rows, sign, clock, users)
+    projections = list(read_projections(connection).values())
+    apply_to(connection, projections, rows, sign, clock, users, after_users)
 
 
 def apply_to(
@@ -69,6 +74,7 @@ def apply_to(
     sign: int,
     clock: Clock,
     users: ByUser | None = None,
+    after_users: Callable[[], None] = lambda: None,
 ) -> None:
     """Another thread adds up the next part, while PostgreSQL takes this one."""
     # The other thread may not use the connection, so all that needs it is done first.
@@ -85,7 +91,10 @@ def apply_to(
         for name, key, needs in projections
         for sums in (recent if needs == "recent" else _sums(needed[needs](), key, clock))
     )
+    once = cache(after_users)
     for name, sums in _prefetched(parts):
+        if name != "user_counts":
+            once()
         SQL.apply(
             connection, projection=name, sign=sign, clock=clock.value, **{**_NO_COLUMNS, **sums}
         )

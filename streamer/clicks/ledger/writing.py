@@ -40,9 +40,12 @@ def add_interactions(connection: Connection, events: pl.DataFrame) -> None:
     position = storage.next_position(connection)
     likes = _PACKER.submit(likes_of, rows, position)
     segments = _PACKER.submit(_pack_sources, rows, position, users)
-    apply_rows(connection, rows, 1, users)
-    add_likes(connection, likes.result())
-    storage.write_segments(connection, segments.result())
+
+    def write_history() -> None:
+        add_likes(connection, likes.result())
+        storage.write_segments(connection, segments.result())
+
+    apply_rows(connection, rows, 1, users, after_users=write_history)
 
 
 def retract_interactions(connection: Connection, *source_ids: int) -> None:

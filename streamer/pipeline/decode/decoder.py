@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeGuard, cast
 
 import numpy as np
 import polars as pl
@@ -45,6 +45,11 @@ class Decoder:
         self._is_json = isinstance(self.parser, JsonParser)
         # Each event holds its own copy of its context.
         self._piece_events = PIECE_EVENTS // max(1, len(topic.context) // 2)
+
+    def read_ahead(self, records: Records) -> None:
+        """Let other cores begin on records whose pieces will be asked for soon."""
+        if self._goes_by_column(records.values) and not self._topic.each:
+            self._json_columns.read_ahead(records.values)
 
     def pieces(self, records: Records) -> Iterator[tuple[Records, Decoded]]:
         """Decode in bounded memory, however far lists and batches fan out."""
@@ -88,12 +93,15 @@ class Decoder:
         values = records.values
         if isinstance(values, FrameValues):
             table = values.table(self.paths)
-        elif self._is_json and isinstance(values, BufferValues) and len(values) >= _MANY_RECORDS:
+        elif self._goes_by_column(values):
             table = self._json_columns.read(values)
         else:
             table = self._read_each(values)
         table.faults |= records.faults
         return table
+
+    def _goes_by_column(self, values: Sequence[bytes | None]) -> TypeGuard[BufferValues]:
+        return self._is_json and isinstance(values, BufferValues) and len(values) >= _MANY_RECORDS
 
     def _read_each(self, given: Sequence[bytes | None]) -> FieldColumns:
         values, faults = within_limits(list(given), self._is_json)

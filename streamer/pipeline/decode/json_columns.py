@@ -9,7 +9,9 @@ values.
 """
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
@@ -17,6 +19,7 @@ import polars as pl
 
 from streamer.arrays import Octets
 from streamer.config.paths import FieldPath
+from streamer.kernels import CORES
 from streamer.pipeline.decode.documents import FieldColumns, SeriesColumn
 from streamer.pipeline.decode.json_outline import (
     FLAG,
@@ -37,6 +40,10 @@ from streamer.records import BufferValues
 _HOLDS = {pl.String: TEXT, pl.Boolean: FLAG, pl.Int64: SHORT | INTEGER, pl.Float64: SHORT | FLOAT}
 _SINGLE = NULL | TEXT | FLAG | SHORT | INTEGER | FLOAT
 _CHECK_SYNTAX = msgspec.json.Decoder(msgspec.Raw).decode
+_READERS = ThreadPoolExecutor(min(CORES, 4), "reader")
+
+# The columns of the regular records, and the rows of the others.
+_Regular = tuple[dict[FieldPath, pl.Series], list[int]]
 
 
 class JsonColumns:
@@ -53,10 +60,16 @@ class JsonColumns:
         # A record whose `schema` is an object or null may be in Kafka Connect's envelope.
         allowed["schema",] = allowed.get(("schema",), _SINGLE) & ~(NULL | OBJECT)
         self._tree = _tree(allowed)
+        self._ahead: WeakKeyDictionary[BufferValues, Future[_Regular]] = WeakKeyDictionary()
+
+    def read_ahead(self, values: BufferValues) -> None:
+        """Begin `read` in another thread."""
+        self._ahead[values] = _READERS.submit(self._read_regular, values)
 
     def read(self, values: BufferValues) -> FieldColumns:
         try:
-            columns, others = self._read_regular(values) if self._applies else ({}, [])
+            ahead = self._ahead.pop(values, None)
+            columns, others = ahead.result() if ahead else self._read_regular(values)
         # Neither library says which record is at fault.
         except (msgspec.DecodeError, pl.exceptions.PolarsError):
             columns = {}
@@ -71,8 +84,10 @@ class JsonColumns:
             table.columns[path] = SeriesColumn(series, given, lacks_nul=True)
         return table
 
-    def _read_regular(self, values: BufferValues) -> tuple[dict[FieldPath, pl.Series], list[int]]:
-        """Their columns, and the rows of the others. There is no column if those are the most."""
+    def _read_regular(self, values: BufferValues) -> _Regular:
+        """There is no column if most records are irregular."""
+        if not self._applies:
+            return {}, []
         data = np.frombuffer(values.data, np.uint8)
         found = outline(data, values.starts, values.sizes, self._tree)
         regular = found.regular

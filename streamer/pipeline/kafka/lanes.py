@@ -82,7 +82,11 @@ class LaneFeeder:
         at_once: list[Records] = []
         for chunk in chunks:
             kind = self._kinds[chunk.source_id]
-            (at_once if trickle and kind not in blocked else self._waiting[kind]).append(chunk)
+            if trickle and kind not in blocked:
+                at_once.append(chunk)
+            else:
+                self._decoders[chunk.source_id].read_ahead(chunk)
+                self._waiting[kind].append(chunk)
         chunks.clear()
         self._queue(at_once)
         for kind, waiting in self._waiting.items():
