@@ -14,7 +14,7 @@ from streamer.clicks import full_fit
 from streamer.clicks.decayed_counts import correct, recount
 from streamer.clicks.evaluation.protocols import Comparison, compare, suitable_protocol
 from streamer.clicks.evaluation.selection import select_and_refit
-from streamer.clicks.examples import Examples, Reading, read_examples
+from streamer.clicks.examples import Examples, LedgerPart, read_examples
 from streamer.clicks.fits import CycleResult, Fit, drop_superseded, new_fit_id, publish
 from streamer.clicks.full_fit import FullFit
 from streamer.clicks.models import shortlists
@@ -97,7 +97,7 @@ def _fit_and_publish(
     log.debug("Refitted after %.1f s.", time.monotonic() - began)
 
     by_rate = partial(shortlists.by_item_rate, item_counts, strengths.item)
-    unseen = np.flatnonzero(dataset.shards.add(Reading.fitted_by_item) == 0)
+    unseen = np.flatnonzero(dataset.shards.add(LedgerPart.fitted_by_item) == 0)
     fits, kept = {}, {}
     for name, fit in fitted.items():
         fit_id, model = new_fit_id(database), comparison.servable[name].model

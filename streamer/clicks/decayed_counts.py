@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from streamer.arrays import Matrix
-from streamer.clicks.examples import Examples, Reading
+from streamer.clicks.examples import Examples, LedgerPart
 from streamer.clicks.item_counts import STEP_US, WITHHELD, Stored
 from streamer.clicks.models.contexts import Effects
 from streamer.clicks.models.events import Counts
@@ -50,7 +50,7 @@ def recount(examples: Examples, effects: Effects) -> Recount:
     rows = _new_withheld(examples)
     older = dataset.older_decayed.copy()
     if not examples.span.whole:
-        read = dataset.shards.add(Reading.rows_by_item)
+        read = dataset.shards.add(LedgerPart.rows_by_item)
         given = found + _decayed(stored, stored.judged, clock_us) - _decayed(stored, rows, clock_us)
         left = left_after(np.array([clock_us - dataset.first_us]))
         older = _older(older, right, read, given, left)
@@ -114,7 +114,7 @@ def _new_withheld(examples: Examples) -> pl.DataFrame:
     return rows.join(examples.stored.kept, on=same, how="anti")
 
 
-def _withheld(part: Reading) -> pl.DataFrame:
+def _withheld(part: LedgerPart) -> pl.DataFrame:
     contexts = pl.Series(part.history.contexts or ["{}"]).replace("{}", None)
     none = replace(part.history)
     none.keep(np.empty(0, np.int64))

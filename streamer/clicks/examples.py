@@ -11,7 +11,7 @@ import polars as pl
 
 from streamer.arrays import Codes, Integers
 from streamer.clicks.evaluation.dataset import Dataset, tested_share
-from streamer.clicks.evaluation.holding import Holding, is_tested
+from streamer.clicks.evaluation.part import EvaluationPart, is_tested
 from streamer.clicks.item_counts import Stored
 from streamer.clicks.ledger.segments import Segment, unpack
 from streamer.clicks.models.events import Counts
@@ -29,7 +29,7 @@ _COLUMNS["user_keys"] = "u8"
 _USER_COUNTS = dict.fromkeys(("place", "events", "positives"), pl.Int64)
 
 
-class Reading(Holding):
+class LedgerPart(EvaluationPart):
     """A part that knows its users' ids."""
 
     def __init__(self, part: Part, span: Span, item_ids: pl.Series, mark: int | None) -> None:
@@ -89,8 +89,8 @@ def read_examples(
         changes, clock_us = SQL.extent(connection).one()
         stored = Stored.read(connection, span)
     item_ids = stored.items["id"]
-    shards = cluster.hold(span.events, Reading, span, item_ids, mark)
-    older = stored.beyond(shards.add(Reading.rows_by_item))
+    shards = cluster.hold(span.events, LedgerPart, span, item_ids, mark)
+    older = stored.beyond(shards.add(LedgerPart.rows_by_item))
     until_us = settled_until_us(span, click_delay)
     dataset = Dataset(shards, item_ids.hash().to_numpy(), older, until_us, clock_us)
     return Examples(dataset, span, stored, changes)

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.special import logit
 
 from streamer.arrays import Flags, Floats, Integers, Matrix
-from streamer.clicks.examples import Examples, Reading
+from streamer.clicks.examples import Examples, LedgerPart
 from streamer.clicks.models.live_fit import item_bases
 from streamer.clicks.models.rates import Shrunk, clip_probability
 from streamer.clicks.models.shortlists import Cohorts
@@ -58,7 +58,7 @@ def write_weights(
 
 
 def _write_users(
-    part: Reading,
+    part: LedgerPart,
     span: Span,
     fit_id: int,
     vectors: Vectors,
@@ -84,13 +84,13 @@ def _write_users(
         span.write_users("streamer_data.user_weights", frame.sort("user_id"))
 
 
-def _item_moves(part: Reading, vectors: Vectors, start: Matrix) -> tuple[Any, Integers]:
+def _item_moves(part: LedgerPart, vectors: Vectors, start: Matrix) -> tuple[Any, Integers]:
     weights, item = vectors.weights(part), part.train.item
     moves = _moves(part, weights, Weights(weights.user, start, vectors.logistic))
     return np.bincount(item, moves, len(start)), np.bincount(item, minlength=len(start))
 
 
-def _moves(part: Reading, after: Weights, before: Weights) -> Floats:
+def _moves(part: LedgerPart, after: Weights, before: Weights) -> Floats:
     new, old = (logit(clip_probability(each.predict(part.train))) for each in (after, before))
     return np.asarray(np.abs(new - old))
 
@@ -111,7 +111,7 @@ def _frame(fit_id: int, weights: Matrix, evidence: Matrix | None, bases: Floats)
     )
 
 
-def _read_users(part: Reading, span: Span, name: str, fit_id: int, width: int) -> Integers:
+def _read_users(part: LedgerPart, span: Span, name: str, fit_id: int, width: int) -> Integers:
     ids, timeline = part.ids(part.fitted), part.timeline
     part.starts[name] = _read(span, "user", fit_id, ids, np.ones(len(ids), bool), width)
     return np.bincount(timeline.events.item[timeline.new > 0], minlength=timeline.events.items)

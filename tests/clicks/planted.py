@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from streamer.clicks.evaluation.dataset import Dataset, tested_share
-from streamer.clicks.evaluation.holding import Holding
+from streamer.clicks.evaluation.part import EvaluationPart
 from streamer.clicks.examples import read_examples
 from streamer.clicks.models.events import Counts, Events
 from streamer.clicks.models.history import NEVER, History
@@ -43,15 +43,15 @@ def biases(count=12_000, users=200, items=120, seed=0):
 
 def in_parts(history, parts=1, settled_until=NEVER, older_items=None):
     """A dataset of these rows, with a run of the users in each part."""
-    bounds, holdings = np.arange(parts + 1) * history.users // parts, []
+    bounds, states = np.arange(parts + 1) * history.users // parts, []
     for number, (first, end) in enumerate(pairwise(bounds.tolist())):
         own = replace(history, user_keys=history.user_keys[first:end])
         own.keep((history.user >= first) & (history.user < end))
         own.user = own.user - first
         own.older_users = history.older_users and history.older_users[first:end]
-        holdings.append(Holding(number, own, tested_share(len(history.user)), goes_on=False))
+        states.append(EvaluationPart(number, own, tested_share(len(history.user)), goes_on=False))
     older_items = older_items or Counts(*np.zeros((2, history.items), np.int64))
-    return Dataset(Shards(holdings), numbered(history.items), older_items, settled_until)
+    return Dataset(Shards(states), numbered(history.items), older_items, settled_until)
 
 
 def dataset_of(user, item, kind, time, settled_until=NEVER, older=(None, None), parts=1):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from streamer.arrays import Integers, Matrix
-from streamer.clicks.evaluation.holding import Holding
+from streamer.clicks.evaluation.part import EvaluationPart
 from streamer.clicks.models import stream
 from streamer.clicks.models.contexts import LATEST_EVENTS, Effects, fit_effects
 from streamer.clicks.models.events import Counts
@@ -29,7 +29,7 @@ def tested_share(events: int) -> float:
 
 
 class Dataset:
-    """The parts are each a `Holding`. `older_items` is what the counts have beyond their rows."""
+    """The parts are each a `EvaluationPart`. `older_items` is what the counts have beyond their rows."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Dataset:
         parts = shards.each(_describe)
         self.users, (_, self.tested_share, self.goes_on) = sum(part[0] for part in parts), parts[0]
         withhold(shards, self.users, older_items, item_keys)
-        extents = shards.each(Holding.join_clicks, settled_until_us)
+        extents = shards.each(EvaluationPart.join_clicks, settled_until_us)
         self.events = sum(part.events for part in extents)
         self.settled = sum(part.settled for part in extents)
         self.untimed = sum(part.untimed for part in extents)
@@ -55,7 +55,7 @@ class Dataset:
         self._has_contexts = any(part.has_contexts for part in extents)
         self.clock = stream.Clock(clock_us)
         if self.events <= _MOST_CLOCKED_EVENTS:
-            rows = map(np.concatenate, zip(*shards.each(Holding.timed_rows), strict=True))
+            rows = map(np.concatenate, zip(*shards.each(EvaluationPart.timed_rows), strict=True))
             self.clock = stream.Clock.following(clock_us, *rows)
         # Items' decayed counts at `first_us`.
         self.older_decayed = np.zeros((len(item_keys), stream.DECAYED), np.float32)
@@ -63,7 +63,7 @@ class Dataset:
         self.older_decayed[:, -1] = older_items.positives
 
     def before(self, time_us: int) -> int:
-        return int(self.shards.add(Holding.before, np.array([time_us]), False)[0])
+        return int(self.shards.add(EvaluationPart.before, np.array([time_us]), False)[0])
 
     def times_after(self, counts: Integers, settled: bool) -> Integers:
         """The earliest times with so many events before them, by a search that all parts answer."""
@@ -71,19 +71,23 @@ class Dataset:
         while width > 1:
             width = -(-width // _PROBES)
             probes = low[:, None] + width * np.arange(1, _PROBES)
-            before = self.shards.add(Holding.before, probes.ravel(), settled).reshape(probes.shape)
+            before = self.shards.add(EvaluationPart.before, probes.ravel(), settled).reshape(
+                probes.shape
+            )
             low += width * (before < counts[:, None]).sum(axis=1)
         return np.asarray(low + (counts > 0))
 
     def train_before(self, time_us: int = NEVER) -> Spread:
-        sums = self.shards.add(Holding.train_before, time_us)
+        sums = self.shards.add(EvaluationPart.train_before, time_us)
         return Spread(self.shards, self.item_keys, self.users, *sums)
 
     def strengths(self, train: Spread, with_older: bool = True) -> Strengths:
         """For `smoothed`. Users' older counts are not read in a cycle that goes on."""
         if not (with_older and self.older_items.events.any()):
             return Strengths(train.user_prior.strength, train.item_prior.strength)
-        users = train.user_tally if self.goes_on else self.shards.add(Holding.whole_user_tally)
+        users = (
+            train.user_tally if self.goes_on else self.shards.add(EvaluationPart.whole_user_tally)
+        )
         items = (train.item_counts + self.older_items).tally()
         return Strengths(fit_strength(users), fit_strength(items))
 
@@ -91,16 +95,16 @@ class Dataset:
         if not self._has_contexts:
             return {}
         [from_us] = self.times_after(np.array([self.before(before_us) - LATEST_EVENTS]), False) - 1
-        return fit_effects(self.shards.add(Holding.cells, from_us, before_us))
+        return fit_effects(self.shards.add(EvaluationPart.cells, from_us, before_us))
 
     def decayed_counts(self, effects: Effects) -> tuple[Matrix, int]:
         """What these events alone leave in each item's, and the clock of those."""
-        self.shards.each(Holding.start_replay, effects, self.clock)
+        self.shards.each(EvaluationPart.start_replay, effects, self.clock)
         items = np.arange(len(self.item_keys), dtype=np.int32)
-        readings = self.shards.add(Holding.read_items, items, np.full(len(items), NEVER))
-        self.shards.each(Holding.end_split)
+        readings = self.shards.add(EvaluationPart.read_items, items, np.full(len(items), NEVER))
+        self.shards.each(EvaluationPart.end_split)
         return readings[:, : stream.DECAYED], int(self.clock.after(np.array([NEVER]))[0])
 
 
-def _describe(part: Holding) -> tuple[int, float, bool]:
+def _describe(part: EvaluationPart) -> tuple[int, float, bool]:
     return part.history.users, part.tested_share, part.goes_on

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Integers, Matrix
 from streamer.clicks.evaluation.dataset import Dataset
-from streamer.clicks.evaluation.holding import Holding
+from streamer.clicks.evaluation.part import EvaluationPart
 from streamer.clicks.models import stream
 from streamer.clicks.models.contexts import Effects
 from streamer.clicks.models.events import Counts
@@ -35,7 +35,7 @@ class Split:
 
     def __init__(self, dataset: Dataset, protocol: EvaluationProtocol, seed: int = 0) -> None:
         self.dataset, self.seed, self.in_time = dataset, seed, protocol == "time"
-        dataset.shards.each(Holding.start_split, None if self.in_time else seed)
+        dataset.shards.each(EvaluationPart.start_split, None if self.in_time else seed)
         self._train = train = round(dataset.settled * (1 - TEST_SHARE))
         blocks = TIME_BLOCKS if self.in_time else 1
         self.cuts = self._cuts(train + np.arange(blocks + 1) * (dataset.settled - train) // blocks)
@@ -44,7 +44,9 @@ class Split:
         """Where a cycle goes on from a stored fit, only those with events that it has not seen."""
         blocks = list(pairwise(self.cuts if len(self.cuts) > 1 else self.cuts * 2))
         if self.dataset.goes_on:
-            unseen = np.diff(self.dataset.shards.add(Holding.unseen_before, np.array(self.cuts)))
+            unseen = np.diff(
+                self.dataset.shards.add(EvaluationPart.unseen_before, np.array(self.cuts))
+            )
             blocks = [blocks[number] for number in np.flatnonzero(unseen)]
         return (Fold(self, *block) for block in blocks)
 
@@ -53,7 +55,7 @@ class Split:
         dataset, cut = self.dataset, self.cuts[0]
         clock = dataset.clock if self.in_time else stream.Clock(NO_TIME)
         found = dataset.effects(cut) if effects is None else effects
-        dataset.shards.each(Holding.start_replay, found, clock)
+        dataset.shards.each(EvaluationPart.start_replay, found, clock)
         if effects is None:
             counts = dataset.train_before(cut).item_counts
             positives = counts.positives.sum() * dataset.tested_share
@@ -68,7 +70,7 @@ class Split:
         """The times that follow so many settled events. Events of one instant stay together."""
         times_us = self.dataset.times_after(counts, settled=True)
         return sorted(
-            set(np.min(self.dataset.shards.each(Holding.next_times, times_us), 0).tolist())
+            set(np.min(self.dataset.shards.each(EvaluationPart.next_times, times_us), 0).tolist())
         )
 
 
@@ -80,7 +82,7 @@ class Fold:
     ) -> None:
         self._dataset, self._in_time, self.start_us = split.dataset, split.in_time, start_us
         self.train = self._dataset.train_before(start_us)
-        self.test = self._dataset.shards.add(Holding.test_between, start_us, end_us, rates)
+        self.test = self._dataset.shards.add(EvaluationPart.test_between, start_us, end_us, rates)
         self._item, self._asked_us, self.positive_us, self.draws, user_is_known = (
             self.test[name].to_numpy(writable=True)
             for name in ("item", "asked_us", "positive_us", "draw", "user_is_known")
@@ -93,10 +95,12 @@ class Fold:
         """What the count models know when they score each test event."""
         shards, order = self._dataset.shards, self._in_order
         user, found = (
-            np.concatenate(shards.each(Holding.user_counts)),
+            np.concatenate(shards.each(EvaluationPart.user_counts)),
             np.empty((len(order), 4), int),
         )
-        found[order] = shards.add(Holding.item_counts, self._item[order], self._asked_us[order])
+        found[order] = shards.add(
+            EvaluationPart.item_counts, self._item[order], self._asked_us[order]
+        )
         item, everyone = Counts(found[:, 0], found[:, 1]), Counts(found[:, 2], found[:, 3])
         if self._in_time:
             older = self._dataset.older_items
@@ -109,12 +113,12 @@ class Fold:
     def readings(self, factors: Vectors | None) -> Iterator[tuple[Integers, Matrix]]:
         dataset, older = self._dataset, self._dataset.older_items
         users, effects = map(
-            np.concatenate, zip(*dataset.shards.each(Holding.read_users), strict=True)
+            np.concatenate, zip(*dataset.shards.each(EvaluationPart.read_users), strict=True)
         )
         opinion = opinions(self.train, factors) if factors else np.zeros((len(users), 2))
         for rows in np.array_split(self._in_order, 1 + len(users) // _READ_AT_ONCE):
             item, asked_us = self._item[rows], self._asked_us[rows]
-            items = dataset.shards.add(Holding.read_items, item, asked_us)
+            items = dataset.shards.add(EvaluationPart.read_items, item, asked_us)
             if self._in_time and (older.events.any() or older.positives.any()):
                 left = stream.left_after(dataset.clock.after(asked_us) - dataset.first_us)
                 items[:, : stream.DECAYED] += dataset.older_decayed[item] * left

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from streamer.arrays import Flags, Floats, Matrix
-from streamer.clicks.evaluation.holding import Holding, is_tested
 from streamer.clicks.evaluation.metrics import Metrics, has_both_classes, measure
+from streamer.clicks.evaluation.part import EvaluationPart, is_tested
 from streamer.clicks.evaluation.splits import Fold, Split
 from streamer.clicks.models.contexts import Effects
 from streamer.clicks.models.events import Events
@@ -127,7 +127,7 @@ def evaluate_split(
         latest = fold.test.select(*_EVENT).with_columns(**{BASELINE: counted[BASELINE]})
         del fold, counted
     train_events = dataset.before(split.cuts[0])
-    dataset.shards.each(Holding.end_split)
+    dataset.shards.each(EvaluationPart.end_split)
 
     tested = pl.concat(blocks, rechunk=True)
     del blocks

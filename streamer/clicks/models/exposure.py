@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from streamer.arrays import Floats, Integers, Matrix
 from streamer.clicks.models.keys import noise
-from streamer.clicks.models.spread import Held, Spread
+from streamer.clicks.models.spread import ModelPart, Spread
 from streamer.kernels import kernel
 
 _ITERATIONS = 3
@@ -36,8 +36,8 @@ def exposure(spread: Spread, count: int, random: np.random.Generator) -> Matrix:
     return _directions(item)
 
 
-def take_exposure(held: Held) -> Matrix:
-    features: Matrix = held.own.pop(_NAME)
+def take_exposure(part: ModelPart) -> Matrix:
+    features: Matrix = part.own.pop(_NAME)
     return features
 
 
@@ -64,18 +64,18 @@ def whitening(products: Floats) -> Matrix:
     return np.ascontiguousarray(axes * kept / np.sqrt(np.where(kept, strengths, 1)), np.float32)
 
 
-def _visit(held: Held, item: Matrix, mean_size: float) -> tuple[Floats, Floats]:
+def _visit(part: ModelPart, item: Matrix, mean_size: float) -> tuple[Floats, Floats]:
     """The Gram matrix of the users' new features, and each item's sum of them."""
-    by_user, damping = held.train.by_user, _damping(held.train.user_counts.events, mean_size)
-    held.own.pop(_NAME, None)
+    by_user, damping = part.train.by_user, _damping(part.train.user_counts.events, mean_size)
+    part.own.pop(_NAME, None)
     user, sums = np.zeros((len(damping), item.shape[1]), np.float32), np.zeros(item.shape)
     _add(by_user.starts, by_user.packed, damping[:, 0], item, user, sums)
-    held.own[_NAME] = user
+    part.own[_NAME] = user
     return gram(user, user), sums
 
 
-def _finish(held: Held, turn: Matrix) -> None:
-    held.own[_NAME] = _directions(take_exposure(held) @ turn)
+def _finish(part: ModelPart, turn: Matrix) -> None:
+    part.own[_NAME] = _directions(take_exposure(part) @ turn)
 
 
 def _damping(sizes: Integers, mean_size: float) -> Matrix:

@@ -18,7 +18,7 @@ from streamer.clicks.models.exposure import exposure, gram, principal_axes, take
 from streamer.clicks.models.keys import noise
 from streamer.clicks.models.newton import Blocks, Posterior, item_sums, user_sums
 from streamer.clicks.models.rates import Shrunk
-from streamer.clicks.models.spread import Held, Saved, Spread, Vectors
+from streamer.clicks.models.spread import ModelPart, Saved, Spread, Vectors
 from streamer.clicks.models.weights import WIDTH_STEP, Hyperparameters, affordable_width, can_resume
 
 # A user is (bias, 1, factors...) and an item (1, bias, factors...).
@@ -235,29 +235,31 @@ def _rotate(columns: Floats | Matrix, axes: Matrix) -> None:
     columns[:, _FACTORS:] = columns[:, _FACTORS:] @ axes
 
 
-def _start_users(held: Held, name: str, prior: _Prior) -> None:
-    held.own[name] = _Rows(prior, held.known)
+def _start_users(part: ModelPart, name: str, prior: _Prior) -> None:
+    part.own[name] = _Rows(prior, part.known)
 
 
-def _describe_users(held: Held, name: str) -> Any:
-    return held.own[name].describe(held.known.events, take_exposure(held))
+def _describe_users(part: ModelPart, name: str) -> Any:
+    return part.own[name].describe(part.known.events, take_exposure(part))
 
 
-def _turn_users(held: Held, name: str, turn: Matrix) -> None:
-    held.own[name].turn(turn)
+def _turn_users(part: ModelPart, name: str, turn: Matrix) -> None:
+    part.own[name].turn(turn)
 
 
-def _start_from_exposure(held: Held, name: str, seed: int) -> None:
-    users = held.own[name]
+def _start_from_exposure(part: ModelPart, name: str, seed: int) -> None:
+    users = part.own[name]
     factors = users.mean[:, _FACTORS:]
     factors += _START_SLOPE * users.features[:, _EXPOSURE:]
-    factors += 0.1 * noise(held.user_keys, factors.shape[1], np.random.default_rng(seed))
+    factors += 0.1 * noise(part.user_keys, factors.shape[1], np.random.default_rng(seed))
 
 
-def _rotate_users(held: Held, name: str, axes: Matrix) -> None:
-    _rotate(held.own[name].mean, axes)
+def _rotate_users(part: ModelPart, name: str, axes: Matrix) -> None:
+    _rotate(part.own[name].mean, axes)
 
 
-def _update_users(held: Held, name: str, items: Posterior, prior: _Prior, pull: Matrix) -> Floats:
-    users: _Rows = held.own[name]
-    return users.update(user_sums(held, name, items), prior, pull)
+def _update_users(
+    part: ModelPart, name: str, items: Posterior, prior: _Prior, pull: Matrix
+) -> Floats:
+    users: _Rows = part.own[name]
+    return users.update(user_sums(part, name, items), prior, pull)

@@ -7,7 +7,7 @@ import numpy as np
 from streamer.clicks.models.events import Counts
 from streamer.clicks.models.factors import FIXED, ITEM_BIAS, USER_BIAS
 from streamer.clicks.models.newton import Blocks, Posterior, item_sums, user_sums
-from streamer.clicks.models.spread import Held, Spread, Start, Vectors
+from streamer.clicks.models.spread import ModelPart, Spread, Start, Vectors
 from streamer.clicks.models.weights import Hyperparameters
 
 _NAME = "factors"
@@ -53,10 +53,10 @@ class _Rows(Posterior):
             self.step(rows, sums, self._prior[rows], self._precision[rows], self._pull)
 
 
-def _start_users(held: Held, new: dict[str, list[float]], items: Posterior) -> None:
-    held.own[_NAME] = _Rows(held.starts[_NAME], held.known, new, USER_BIAS)
-    _update_users(held, items)
+def _start_users(part: ModelPart, new: dict[str, list[float]], items: Posterior) -> None:
+    part.own[_NAME] = _Rows(part.starts[_NAME], part.known, new, USER_BIAS)
+    _update_users(part, items)
 
 
-def _update_users(held: Held, items: Posterior) -> None:
-    held.own[_NAME].update(user_sums(held, _NAME, items))
+def _update_users(part: ModelPart, items: Posterior) -> None:
+    part.own[_NAME].update(user_sums(part, _NAME, items))

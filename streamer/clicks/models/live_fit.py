@@ -26,7 +26,7 @@ from streamer.clicks.models.combination import Combination
 from streamer.clicks.models.constants import FREE_POSITIVES
 from streamer.clicks.models.events import Counts
 from streamer.clicks.models.rates import Shrunk, Strengths, clip_probability, lift
-from streamer.clicks.models.spread import Held, Spread, Vectors
+from streamer.clicks.models.spread import ModelPart, Spread, Vectors
 from streamer.clicks.models.stream import FOR_EVER
 
 _NINE_DAYS = 4
@@ -118,10 +118,10 @@ def opinions(spread: Spread, factors: Vectors) -> Matrix:
     return np.concatenate(spread.shards.each(_opinions, factors, spread.user_prior, bases))
 
 
-def _opinions(held: Held, factors: Vectors, user_prior: Shrunk, item_bases: Floats) -> Matrix:
+def _opinions(part: ModelPart, factors: Vectors, user_prior: Shrunk, item_bases: Floats) -> Matrix:
     """The first two weights of `factors` are biases."""
-    pairs, counts = held.test, held.known[held.test.user]
-    products = held.own[factors.name].weights()[pairs.user]
+    pairs, counts = part.test, part.known[part.test.user]
+    products = part.own[factors.name].weights()[pairs.user]
     products *= factors.item[pairs.item]
     bias = products[:, :2].sum(axis=1) - user_prior.log_lifts(counts) - item_bases[pairs.item]
     columns: Matrix = np.column_stack([products[:, 2:].sum(axis=1), bias]).astype(np.float32)

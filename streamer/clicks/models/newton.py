@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamer.arrays import Integers, Matrix
 from streamer.clicks.models.events import Groups
-from streamer.clicks.models.spread import Held, Spread
+from streamer.clicks.models.spread import ModelPart, Spread
 from streamer.kernels import kernel
 
 _SOLVER_SWEEPS = 3
@@ -58,17 +58,17 @@ class Posterior:
             yield rows, sums_of(rows, self.mean[rows], self.confidence[rows])
 
 
-def user_sums(held: Held, name: str, items: Posterior) -> Blocks:
-    users: Posterior = held.own[name]
-    return users.blocks(_USER_SUMS_AT_ONCE, partial(_sums, held.train.by_user, items))
+def user_sums(part: ModelPart, name: str, items: Posterior) -> Blocks:
+    users: Posterior = part.own[name]
+    return users.blocks(_USER_SUMS_AT_ONCE, partial(_sums, part.train.by_user, items))
 
 
 def item_sums(spread: Spread, name: str, items: Posterior) -> Blocks:
     return items.blocks(_ITEM_SUMS_AT_ONCE, lambda *own: spread.shards.add(_item_sums, name, *own))
 
 
-def _item_sums(held: Held, name: str, rows: slice, mean: Matrix, confidence: Matrix) -> Matrix:
-    return _sums(held.train.by_item_and_user, held.own[name], rows, mean, confidence)
+def _item_sums(part: ModelPart, name: str, rows: slice, mean: Matrix, confidence: Matrix) -> Matrix:
+    return _sums(part.train.by_item_and_user, part.own[name], rows, mean, confidence)
 
 
 def _sums(

@@ -16,7 +16,7 @@ from streamer.clicks.models.em import Chain, Priors, check_size, update_rates, v
 from streamer.clicks.models.events import Events
 from streamer.clicks.models.exposure import exposure, take_exposure
 from streamer.clicks.models.keys import noise
-from streamer.clicks.models.spread import Held, Saved, Spread, Start, Vectors
+from streamer.clicks.models.spread import ModelPart, Saved, Spread, Start, Vectors
 from streamer.clicks.models.weights import Hyperparameters, affordable_width, can_resume
 
 _COMMUNITIES = 8
@@ -190,29 +190,29 @@ def _start(
     ]
 
 
-def _group(held: Held, name: str, directions: Matrix) -> None:
-    features = take_exposure(held)
-    held.own[name] = _Users([softmax(features @ each, axis=1) for each in directions])
+def _group(part: ModelPart, name: str, directions: Matrix) -> None:
+    features = take_exposure(part)
+    part.own[name] = _Users([softmax(features @ each, axis=1) for each in directions])
 
 
-def _imagine(held: Held, name: str, events: float) -> None:
-    users: _Users = held.own[name]
+def _imagine(part: ModelPart, name: str, events: float) -> None:
+    users: _Users = part.own[name]
     users.imagined = [np.full((1, mix.shape[1]), events, np.float32) for mix in users.mixes]
-    users.events = held.known.events.astype(np.float32)
+    users.events = part.known.events.astype(np.float32)
 
 
-def _go_on(held: Held, name: str, restarts: int, strength: float) -> None:
-    start = held.starts[name]
+def _go_on(part: ModelPart, name: str, restarts: int, strength: float) -> None:
+    start = part.starts[name]
     found = start.found[:, None]
     mixes = np.where(found, start.weights, np.float32(1 / start.weights.shape[1])) * restarts
-    users = held.own[name] = _Users([mix.copy() for mix in np.hsplit(mixes, restarts)])
+    users = part.own[name] = _Users([mix.copy() for mix in np.hsplit(mixes, restarts)])
     events = np.where(found, start.evidence[:, :1], np.float32(strength))
     users.imagined = [mix * events for mix in users.mixes]
 
 
-def _visit(held: Held, name: str, rates: list[Matrix], tempering: float) -> tuple[Floats, ...]:
-    users: _Users = held.own[name]
+def _visit(part: ModelPart, name: str, rates: list[Matrix], tempering: float) -> tuple[Floats, ...]:
+    users: _Users = part.own[name]
     return tuple(
-        visit_users(held.train.by_user, mix, own, imagined, tempering)[1]
+        visit_users(part.train.by_user, mix, own, imagined, tempering)[1]
         for mix, own, imagined in zip(users.mixes, rates, users.imagined, strict=True)
     )

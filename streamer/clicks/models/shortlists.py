@@ -14,7 +14,7 @@ from streamer.arrays import Codes, Floats, Integers, Matrix
 from streamer.clicks.models.events import Counts
 from streamer.clicks.models.keys import draws
 from streamer.clicks.models.rates import clip_probability, lift, overall_rate
-from streamer.clicks.models.spread import Held, Spread, Vectors
+from streamer.clicks.models.spread import ModelPart, Spread, Vectors
 
 # Up to this many items, scoring them all is quick enough.
 SMALL_CATALOGUE = 500
@@ -109,13 +109,13 @@ def by_cohort(spread: Spread, vectors: Vectors) -> tuple[Cohorts | None, list[Sh
 
 
 def _sample(
-    held: Held, vectors: Vectors, clustered: float, checked: float
+    part: ModelPart, vectors: Vectors, clustered: float, checked: float
 ) -> tuple[Floats, Matrix, Matrix, list[Any]]:
     """The draws and weights of users to cluster, and the weights and likes of users to check."""
-    weights, by_user = vectors.weights(held).user, held.train.by_user
-    order, seen = draws(held.user_keys, 2), held.known.events > 0
+    weights, by_user = vectors.weights(part).user, part.train.by_user
+    order, seen = draws(part.user_keys, 2), part.known.events > 0
     sample = seen & (order <= clustered)
-    users = np.flatnonzero(seen & (draws(held.user_keys, 3) <= checked))
+    users = np.flatnonzero(seen & (draws(part.user_keys, 3) <= checked))
     events = (by_user.packed[slice(*by_user.starts[user : user + 2])] for user in users)
     return (
         order[sample],

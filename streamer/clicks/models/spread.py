@@ -25,7 +25,7 @@ class Start(NamedTuple):
     found: Flags
 
 
-class Held:
+class ModelPart:
     """What the models see of one part. When a fit goes on, `train` has only the new events."""
 
     train: Events
@@ -53,14 +53,14 @@ class Spread:
     @classmethod
     def of(cls, train: Events, test: Events | None = None) -> Self:
         """As one part."""
-        held = Held(numbered(train.users))
-        held.train, held.known, held.test = (
+        part = ModelPart(numbered(train.users))
+        part.train, part.known, part.test = (
             train,
             train.user_counts,
             train if test is None else test,
         )
         sums = train.item_counts, train.user_counts.tally()
-        return cls(Shards([held]), numbered(train.items), train.users, *sums)
+        return cls(Shards([part]), numbered(train.items), train.users, *sums)
 
     def __len__(self) -> int:
         return int(self.item_counts.events.sum())
@@ -90,8 +90,8 @@ class Vectors:
     item: Matrix
     logistic: bool = False
 
-    def weights(self, held: Held) -> Weights:
-        return Weights(held.own[self.name].weights(), self.item, self.logistic)
+    def weights(self, part: ModelPart) -> Weights:
+        return Weights(part.own[self.name].weights(), self.item, self.logistic)
 
     def predict(self, spread: Spread) -> Floats:
         """For the test events of each part in turn."""
@@ -158,28 +158,28 @@ class _Given(NamedTuple):
         return self.rows
 
 
-def release(held: Held, name: str) -> None:
-    held.own.pop(name, None)
+def release(part: ModelPart, name: str) -> None:
+    part.own.pop(name, None)
 
 
-def _keep_own_rows(held: Held, name: str, keys: Keys, rows: Matrix) -> None:
-    held.own[name] = _Given(rows[np.isin(keys, held.user_keys)])
+def _keep_own_rows(part: ModelPart, name: str, keys: Keys, rows: Matrix) -> None:
+    part.own[name] = _Given(rows[np.isin(keys, part.user_keys)])
 
 
-def _keys(held: Held) -> Keys:
-    return held.user_keys
+def _keys(part: ModelPart) -> Keys:
+    return part.user_keys
 
 
-def _test(held: Held) -> Events:
-    return held.test[:]
+def _test(part: ModelPart) -> Events:
+    return part.test[:]
 
 
-def _predict(held: Held, vectors: Vectors) -> Floats:
-    return vectors.weights(held).predict(held.test)
+def _predict(part: ModelPart, vectors: Vectors) -> Floats:
+    return vectors.weights(part).predict(part.test)
 
 
-def _some_users(held: Held, share: float) -> Events:
-    chosen, train = draws(held.user_keys, 1) <= share, held.train
+def _some_users(part: ModelPart, share: float) -> Events:
+    chosen, train = draws(part.user_keys, 1) <= share, part.train
     sizes = train.user_counts.events
     packed = train.by_user.packed[np.repeat(chosen, sizes)]
     users = np.arange(np.count_nonzero(chosen), dtype=np.int32)

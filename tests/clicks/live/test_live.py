@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from streamer.clicks import cycle as clicks
-from streamer.clicks.evaluation.holding import Holding
+from streamer.clicks.evaluation.part import EvaluationPart
 from streamer.clicks.evaluation.splits import Fold, Split
 from streamer.clicks.ledger import writing
 from streamer.clicks.models.history import NEVER
@@ -68,7 +68,7 @@ def test_sql_serves_what_the_worker_replays(site, cycle, sql, one, database, mon
 
     after = read_all(database)[0].dataset
     split = Split(after, "time")
-    after.shards.each(Holding.start_replay, result.effects, after.clock)
+    after.shards.each(EvaluationPart.start_replay, result.effects, after.clock)
     [(_, readings)] = Fold(split, last[0]["time"] * 10**6, NEVER).readings(None)
     readings[:, -3:-1] = opinion * np.array([[item is not None] for item in items])
     expected = expit(result.fits["live"].model.log_odds(readings, result.strengths))

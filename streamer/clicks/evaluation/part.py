@@ -12,7 +12,7 @@ from streamer.clicks.models.contexts import Effects, cells_of, of_contexts
 from streamer.clicks.models.events import Counts, Events, Tally
 from streamer.clicks.models.history import NEVER, NO_TIME, History, counts_before
 from streamer.clicks.models.keys import Keys, draws
-from streamer.clicks.models.spread import Held
+from streamer.clicks.models.spread import ModelPart
 from streamer.clicks.models.withholding import Withholding
 
 
@@ -31,7 +31,7 @@ def is_tested(user_keys: Keys, share: float) -> Flags:
     return draws(user_keys, 4) <= share
 
 
-class Holding(Withholding, Held):
+class EvaluationPart(Withholding, ModelPart):
     """`split` is the timeline that is being cut: the true one, or a shuffled one.
 
     In a cycle that `goes_on` from a stored fit, the models get only the new events, and have codes
@@ -40,7 +40,7 @@ class Holding(Withholding, Held):
 
     def __init__(self, number: int, history: History, tested_share: float, goes_on: bool) -> None:
         Withholding.__init__(self, number, history)
-        Held.__init__(self, history.user_keys)
+        ModelPart.__init__(self, history.user_keys)
         self.tested_share, self.goes_on = tested_share, goes_on
         self._tested = is_tested(history.user_keys, tested_share)
 
