@@ -140,7 +140,7 @@ def _replace_fits(connection: Connection, examples: Examples, result: CycleResul
     frame = pl.DataFrame(effects, ["field", "value", "log_odds"], orient="row")
     SQL.replace_effects(connection, **arrays(frame))
     if result.full:
-        tested = result.comparison.outcome.tested
+        tested = result.comparison.last_split.tested
         result.full.store(connection, examples.span, result.settings, tested)
 
 

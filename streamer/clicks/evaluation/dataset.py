@@ -86,9 +86,11 @@ class Dataset:
         if not (with_older and self.older_items.events.any()):
             return Strengths(train.user_prior.strength, train.item_prior.strength)
         users = (
-            train.user_tally if self.goes_on else self.shards.add(EvaluationPart.whole_user_tally)
+            train.user_histogram
+            if self.goes_on
+            else self.shards.add(EvaluationPart.whole_user_histogram)
         )
-        items = (train.item_counts + self.older_items).tally()
+        items = (train.item_counts + self.older_items).histogram()
         return Strengths(fit_strength(users), fit_strength(items))
 
     def effects(self, before_us: int = NEVER) -> Effects:

@@ -9,7 +9,7 @@ from streamer.arrays import Codes, Flags, Floats, Integers, Matrix
 from streamer.clicks.evaluation.timeline import UNSEEN, timeline_of
 from streamer.clicks.models import stream
 from streamer.clicks.models.contexts import Effects, cells_of, of_contexts
-from streamer.clicks.models.events import Counts, Events, Tally
+from streamer.clicks.models.events import Counts, Events, Histogram
 from streamer.clicks.models.history import NEVER, NO_TIME, History, counts_before
 from streamer.clicks.models.keys import Keys, draws
 from streamer.clicks.models.spread import ModelPart
@@ -65,7 +65,7 @@ class EvaluationPart(Withholding, ModelPart):
     def start_split(self, seed: int | None) -> None:
         """With a seed, the split is random."""
         self.split, self._shuffled = self.timeline, seed is not None
-        self._recall: stream.Recall | None = None
+        self._user_replay: stream.UserReplay | None = None
         if seed is not None:
             self.split = self.timeline.shuffled(seed)
         self.test = self._coded(self.split.events[np.empty(0, np.int64)])
@@ -89,7 +89,7 @@ class EvaluationPart(Withholding, ModelPart):
         events = self.split.known_before(before_us)[self.split.before(np.array([from_us]))[0] :]
         return cells_of(events, self.history.contexts)
 
-    def train_before(self, time_us: int) -> tuple[Counts, Tally]:
+    def train_before(self, time_us: int) -> tuple[Counts, Histogram]:
         """Return the sums of all that a fit then knows, which includes what a stored fit knew."""
         t = self.split
         known = self.train = t.known_before(time_us)
@@ -99,12 +99,12 @@ class EvaluationPart(Withholding, ModelPart):
             known = Events.joined([known, t.events[later]]) if len(later) else known
         self._known_events = known[:] if self.goes_on else known
         self.known = known.user_counts[self.fitted] if self.goes_on else known.user_counts
-        return known.item_counts, known.user_counts.tally()
+        return known.item_counts, known.user_counts.histogram()
 
-    def whole_user_tally(self) -> Tally:
+    def whole_user_histogram(self) -> Histogram:
         """Of the tested users, with their events from before the span."""
         older, users = self.history.older_users, np.flatnonzero(self._tested)
-        return (self.known[users] + older[users] if older else self.known[users]).tally()
+        return (self.known[users] + older[users] if older else self.known[users]).histogram()
 
     def test_between(self, start_us: int, end_us: int, rates: Floats | None) -> pl.DataFrame:
         """Call it after `train_before`. `rates` samples negatives and positives, to learn from."""
@@ -158,14 +158,14 @@ class EvaluationPart(Withholding, ModelPart):
     def read_users(self) -> tuple[Matrix, Floats]:
         """For the test: the users' columns of its readings, and the effects of its contexts."""
         asked, h = self._asked, self.split.history
-        self._recall = self._recall or stream.Recall(h, self._tested)
-        readings = self._recall.read(asked.user, asked.item, self._asked_us, self._clock)
+        self._user_replay = self._user_replay or stream.UserReplay(h, self._tested)
+        readings = self._user_replay.read(asked.user, asked.item, self._asked_us, self._clock)
         if self._shuffled:
             readings[:, stream.AWAY_MINUTES - stream.USER_EVENTS :] = 0
         return readings, self._effects[asked.context] if h.contexts else np.zeros(len(asked))
 
     def end_split(self) -> None:
-        self.split, self._recall = self.timeline, None
+        self.split, self._user_replay = self.timeline, None
         vars(self).pop("_replay", None)
 
     def _coded(self, events: Events) -> Events:

@@ -12,7 +12,7 @@ from streamer.clicks.evaluation.dataset import Dataset
 from streamer.clicks.evaluation.metrics import Curves, interval
 from streamer.clicks.evaluation.splits import TEST_SHARE, Split
 from streamer.clicks.evaluation.splits import EvaluationProtocol as EvaluationProtocol
-from streamer.clicks.evaluation.trials import Earlier, Outcome, Progress, Trial, evaluate_split
+from streamer.clicks.evaluation.trials import Earlier, Progress, SplitResult, Trial, evaluate_split
 from streamer.clicks.models.registry import ModelSpec
 from streamer.clicks.models.weights import Hyperparameters
 from streamer.errors import InputError
@@ -54,11 +54,11 @@ class Comparison:
     evaluations: list[Evaluation]
     # From the last split: each model that can serve, by name, and the events that tested them.
     servable: dict[str, Trial]
-    outcome: Outcome
+    last_split: SplitResult
 
     @property
     def deciding_users(self) -> int:
-        return self.outcome.deciding_users
+        return self.last_split.deciding_users
 
 
 def suitable_protocol(dataset: Dataset) -> tuple[EvaluationProtocol, str | None]:
@@ -101,7 +101,7 @@ def compare(
             "These events were loaded with no times: use --protocol paper, or load them with"
             " --time."
         )
-    splits: list[Outcome] = []
+    splits: list[SplitResult] = []
     # Each user's share in the error of each model's AUC, added up over the splits.
     influences = pl.DataFrame(schema={"user": pl.UInt64})
     for seed in range(repeats):
@@ -152,7 +152,7 @@ def _sample_note(dataset: Dataset) -> str | None:
 
 
 def _summary(
-    splits: list[Outcome], position: int, influence: Matrix | None, notes: list[str | None]
+    splits: list[SplitResult], position: int, influence: Matrix | None, notes: list[str | None]
 ) -> Evaluation:
     trials = [split.trials[position] for split in splits]
     metrics = [trial.metrics for trial in trials]
@@ -184,7 +184,7 @@ def _summary(
     )
 
 
-def _missing_auc_note(splits: list[Outcome]) -> str | None:
+def _missing_auc_note(splits: list[SplitResult]) -> str | None:
     lacking = [split for split in splits if split.test_positives in (0, split.test_events)]
     if not lacking:
         return None

@@ -76,7 +76,7 @@ def _refit(
         return trial.model.fit(strengths), None
     if trial.error and not trial.is_patch:
         trial.model = new_model(trial.spec, 0)
-    model, latest = cast(SpreadModel, trial.model), comparison.outcome.latest
+    model, latest = cast(SpreadModel, trial.model), comparison.last_split.latest
     model.fit(spread)
     vectors = model.vectors()
     # No events are left to hold out. But a fit that has seen the last block of the test, and still

@@ -59,7 +59,7 @@ class Earlier(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class SplitResult:
     trials: list[Trial]
     train_events: int
     test_events: int
@@ -93,7 +93,7 @@ def evaluate_split(
     progress: Progress,
     as_served: bool,
     earlier: Earlier | None,
-) -> Outcome:
+) -> SplitResult:
     """With `as_served`, fitted models fall back to `smoothed` for unseen ids, as `score` does.
 
     Without, each falls back to the model that its spec names.
@@ -137,7 +137,7 @@ def evaluate_split(
     counts = test.user_counts
     deciding = min(int(np.sum(counts.positives > 0)), int(np.sum(counts.events > counts.positives)))
     sizes = train_events, len(test), int(test.label.sum())
-    return Outcome(trials, *sizes, tested, latest, users, deciding)
+    return SplitResult(trials, *sizes, tested, latest, users, deciding)
 
 
 def _measure(trials: list[Trial], tested: pl.DataFrame, in_time: bool) -> tuple[Events, Keys]:
@@ -167,7 +167,7 @@ def _swaying_users(trials: list[Trial], test: Events) -> Flags:
     for trial in trials:
         if trial.metrics.influence is not None:
             swaying |= np.abs(trial.metrics.influence) > _MOST_INFLUENCE
-    return swaying & (kept_shares(counts, limits(counts.tally(), _MOST_INFLUENCE / 2)) < 1)
+    return swaying & (kept_shares(counts, limits(counts.histogram(), _MOST_INFLUENCE / 2)) < 1)
 
 
 def _count_scores(fold: Fold, trials: list[Trial]) -> tuple[dict[str, Matrix], Strengths]:

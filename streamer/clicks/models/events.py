@@ -37,12 +37,12 @@ class Counts:
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(self.events + other.events, self.positives + other.positives)
 
-    def tally(self) -> "Tally":
-        return Tally.of(self.events, self.positives)
+    def histogram(self) -> "Histogram":
+        return Histogram.of(self.events, self.positives)
 
 
 @dataclass(frozen=True)
-class Tally:
+class Histogram:
     """The distinct counts, and how many ids have each. It is far smaller than `Counts`."""
 
     events: Integers
@@ -57,8 +57,8 @@ class Tally:
             found = np.bincount(np.searchsorted(keys, own), repeats).astype(np.int64)
         return cls(*np.divmod(keys, base), found)
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally.of(*map(np.append, vars(self).values(), vars(other).values()))
+    def __add__(self, other: "Histogram") -> "Histogram":
+        return Histogram.of(*map(np.append, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class PlainPlsa:
 
     def _start(self, events: Events, tempering: float, random: np.random.Generator) -> Chain:
         """From the item rates, with users mixed at random."""
-        item = Shrunk.of(events.item_counts.tally())
+        item = Shrunk.of(events.item_counts.histogram())
         rates = expit(item.overall_log_odds + item.log_lifts(events.item_counts)).astype(np.float32)
         rates = np.repeat(rates[:, None], self._communities, axis=1)
         mix = random.standard_exponential((events.users, self._communities), np.float32)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaln, expit, logit
 
 from streamer.arrays import Floats
-from streamer.clicks.models.events import Counts, Tally
+from streamer.clicks.models.events import Counts, Histogram
 
 # Odds are undefined at 0 and 1.
 _RATE_MARGIN = 1e-9
@@ -68,16 +68,16 @@ def clip_probability(rate: Floats | float) -> Floats:
     return np.asarray(np.clip(rate, _RATE_MARGIN, 1 - _RATE_MARGIN))
 
 
-def fit_strength(tally: Tally) -> float:
+def fit_strength(histogram: Histogram) -> float:
     """The likeliest strength of a beta prior around the overall rate, given binomial counts."""
-    events, positives = np.maximum(tally.events, tally.positives), tally.positives
-    overall = clip_probability(_overall(tally))
+    events, positives = np.maximum(histogram.events, histogram.positives), histogram.positives
+    overall = clip_probability(_overall(histogram))
 
     def log_posterior(step: int) -> float:
         a, b = _STRENGTHS[step] * overall, _STRENGTHS[step] * (1 - overall)
         each = betaln(positives + a, events - positives + b) - betaln(a, b)
         surprise = np.log(_STRENGTHS[step] / _USUAL_STRENGTH) / _STRENGTH_SPREAD
-        return float(tally.repeats @ each - surprise**2 / 2)
+        return float(histogram.repeats @ each - surprise**2 / 2)
 
     steps = range(len(_STRENGTHS))
     near = max(steps[::8], key=log_posterior)
@@ -91,15 +91,17 @@ class Shrunk(NamedTuple):
     strength: float
 
     @classmethod
-    def of(cls, tally: Tally) -> "Shrunk":
-        return cls(float(logit(clip_probability(_overall(tally)))), fit_strength(tally))
+    def of(cls, histogram: Histogram) -> "Shrunk":
+        return cls(float(logit(clip_probability(_overall(histogram)))), fit_strength(histogram))
 
     def log_lifts(self, counts: Counts) -> Floats:
         return np.log(lift(counts, self.strength, expit(np.array(self.overall_log_odds))))
 
 
-def _overall(tally: Tally) -> float:
-    return overall_rate(Counts(tally.events * tally.repeats, tally.positives * tally.repeats))
+def _overall(histogram: Histogram) -> float:
+    return overall_rate(
+        Counts(histogram.events * histogram.repeats, histogram.positives * histogram.repeats)
+    )
 
 
 def _rate(counts: Counts, unseen: Floats | float) -> Floats:

@@ -74,8 +74,8 @@ def by_cohort(spread: Spread, vectors: Vectors) -> tuple[Cohorts | None, list[Sh
     """The cohorts, and each one's list. A small catalogue needs neither."""
     if spread.items <= SMALL_CATALOGUE or not len(spread):
         return None, []
-    tally, items = spread.user_tally, np.flatnonzero(spread.item_counts.events)
-    users = int(tally.repeats[tally.events > 0].sum())
+    histogram, items = spread.user_histogram, np.flatnonzero(spread.item_counts.events)
+    users = int(histogram.repeats[histogram.events > 0].sum())
     shares = _CLUSTERED_USERS / users, _CHECKED_USERS / users
     parts = spread.shards.each(_sample, vectors, *shares)
     order, sample, checked = map(np.concatenate, list(zip(*parts, strict=True))[:3])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self, cast
 import numpy as np
 
 from streamer.arrays import Flags, Floats, Matrix
-from streamer.clicks.models.events import Counts, Events, Tally
+from streamer.clicks.models.events import Counts, Events, Histogram
 from streamer.clicks.models.keys import Keys, draws, numbered
 from streamer.clicks.models.rates import Shrunk
 from streamer.clicks.models.weights import FitError, Hyperparameters, Model, ServableModel, Weights
@@ -48,7 +48,7 @@ class Spread:
     item_keys: Keys
     users: int
     item_counts: Counts
-    user_tally: Tally
+    user_histogram: Histogram
 
     @classmethod
     def of(cls, train: Events, test: Events | None = None) -> Self:
@@ -59,7 +59,7 @@ class Spread:
             train.user_counts,
             train if test is None else test,
         )
-        sums = train.item_counts, train.user_counts.tally()
+        sums = train.item_counts, train.user_counts.histogram()
         return cls(Shards([part]), numbered(train.items), train.users, *sums)
 
     def __len__(self) -> int:
@@ -71,11 +71,11 @@ class Spread:
 
     @cached_property
     def user_prior(self) -> Shrunk:
-        return Shrunk.of(self.user_tally)
+        return Shrunk.of(self.user_histogram)
 
     @cached_property
     def item_prior(self) -> Shrunk:
-        return Shrunk.of(self.item_counts.tally())
+        return Shrunk.of(self.item_counts.histogram())
 
     def gathered(self, share: float = 1) -> Events:
         """The training events of that share of the users, in the order of the users."""

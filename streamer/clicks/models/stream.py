@@ -84,7 +84,7 @@ class Replay:
         return readings
 
 
-class Recall:
+class UserReplay:
     """What one part knows of its wanted users."""
 
     def __init__(self, history: History, wanted: Flags) -> None:
@@ -97,7 +97,7 @@ class Recall:
         readings[:, :2] = user_counts_before(h, h.kind, users, times_us)
         asked = users, items, np.searchsorted(h.time_us, times_us), clock.after(times_us - 1)
         grouped = self._starts, self._rows, self._items
-        _recall(h.kind, h.time_us, grouped, asked, readings[:, AWAY_MINUTES - USER_EVENTS :])
+        _read_recent(h.kind, h.time_us, grouped, asked, readings[:, AWAY_MINUTES - USER_EVENTS :])
         return readings
 
 
@@ -182,7 +182,7 @@ def _faster(left: float) -> float:
 
 
 @kernel
-def _recall(
+def _read_recent(
     kind: Kinds,
     time_us: Integers,
     grouped: tuple[Integers, Codes, Codes],

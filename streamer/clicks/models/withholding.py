@@ -13,7 +13,7 @@ import numpy as np
 from streamer.arrays import Codes, Flags, Floats, Integers, Matrix
 from streamer.clicks.models import stream
 from streamer.clicks.models.constants import FREE_EVENTS, FREE_POSITIVES, LAST_USERS
-from streamer.clicks.models.events import Counts, Tally
+from streamer.clicks.models.events import Counts, Histogram
 from streamer.clicks.models.history import CLICK, NO_TIME, History, Kinds
 from streamer.clicks.models.keys import Keys, draws
 from streamer.clicks.shards.steps import Shards
@@ -37,7 +37,7 @@ class Withholding:
         self.withheld: list[History] = []
 
     def suspects(self, older: Counts, share: float) -> tuple[Codes, Integers, Matrix]:
-        """The rows that are too many by this part's counts alone: item, time, and pair's tally."""
+        """The rows that are too many by this part's counts alone: item, time, and pair's sums."""
         h = self.history
         counts = h.counts(h.user, h.users)
         starts, rows = h.by_user(
@@ -47,11 +47,11 @@ class Withholding:
         sizes = _find_pairs(starts, rows, h.item, h.kind, np.zeros((h.items, 3), np.int32), pair)
         items = np.zeros((h.items, 5))
         items[:, 0], items[:, 1] = older.events, older.positives
-        found, tallies = _find_suspects(h.item, h.kind, h.time_us, pair, sizes, items, share)
+        found, sums = _find_suspects(h.item, h.kind, h.time_us, pair, sizes, items, share)
         self._suspects = found
-        return h.item[found], h.time_us[found], tallies
+        return h.item[found], h.time_us[found], sums
 
-    def item_tallies(self, items: Codes, times_us: Integers) -> Matrix:
+    def item_sums(self, items: Codes, times_us: Integers) -> Matrix:
         plain = replace(self.history, contexts=())
         counts = stream.Replay(plain, np.empty(0), stream.Clock()).read(items, times_us + 1)
         skips, positives = (
@@ -69,8 +69,8 @@ class Withholding:
         taken[taken] = np.isin(pairs[0], pairs[1])
         self._take(taken)
 
-    def user_tally(self) -> Tally:
-        return self._user_counts().tally()
+    def user_histogram(self) -> Histogram:
+        return self._user_counts().histogram()
 
     def thin(self, limits: tuple[float, float], item_keys: Keys) -> None:
         """A user's rows with one item go together, as a click needs its impression."""
@@ -99,29 +99,29 @@ def withhold(shards: Shards[Any], users: int, older_items: Counts, item_keys: Ke
         if not len(order := np.argsort(time_us, kind="stable")):
             break
         totals = np.empty(own.shape)
-        totals[order] = shards.add(Withholding.item_tallies, item[order], time_us[order])
+        totals[order] = shards.add(Withholding.item_sums, item[order], time_us[order])
         totals[:, 0] += older_items.events[item]
         totals[:, 1] += older_items.positives[item]
         if not (verdicts := _verdicts(own, totals, share)).any():
             break
         ends = np.cumsum([len(part[0]) for part in parts])
         shards.each(Withholding.withhold_pairs, np.split(verdicts, ends))
-    shards.each(Withholding.thin, limits(shards.add(Withholding.user_tally), _SHARE), item_keys)
+    shards.each(Withholding.thin, limits(shards.add(Withholding.user_histogram), _SHARE), item_keys)
 
 
-def limits(tally: Tally, share: float) -> tuple[float, float]:
+def limits(histogram: Histogram, share: float) -> tuple[float, float]:
     """How many positives and how many negatives one user may have."""
 
     def limit(own: Integers) -> float:
         if not (some := own > 0).any():
             return math.inf
-        users = tally.repeats[some]
+        users = histogram.repeats[some]
         active = np.quantile(own[some], _ACTIVE_QUANTILE, weights=users, method="inverted_cdf")
         # The share is of what the others have, or a flood would raise its own limit.
         others = own[some] @ users - own.max()
         return float(max(_TIMES_ACTIVE * active, FREE_EVENTS, share * others))
 
-    return limit(tally.positives), limit(tally.events - tally.positives)
+    return limit(histogram.positives), limit(histogram.events - histogram.positives)
 
 
 def kept_shares(counts: Counts, limits: tuple[float, float]) -> Floats:
@@ -163,10 +163,10 @@ def _find_suspects(
     items: Floats,
     share: float,
 ) -> tuple[Codes, Matrix]:
-    """A tally is events, positives, both again at a half-life of an hour, and the time of those."""
+    """The sums are events, positives, both again at a half-life of an hour, and their time."""
     pairs, seen = np.zeros((len(sizes), 5)), np.zeros(len(sizes), np.int32)
     # Memory that is never written costs nothing.
-    found, tallies = np.empty(sizes.sum(), np.int32), np.empty((sizes.sum(), 4), np.float32)
+    found, sums = np.empty(sizes.sum(), np.int32), np.empty((sizes.sum(), 4), np.float32)
     count = 0
     for row in range(len(item) if len(sizes) else 0):
         _add(items, item[row], time_us[row], kind[row])
@@ -181,9 +181,9 @@ def _find_suspects(
             ):
                 found[count] = row
                 for z in range(4):
-                    tallies[count, z] = pairs[own, z]
+                    sums[count, z] = pairs[own, z]
                 count += 1
-    return found[:count], tallies[:count]
+    return found[:count], sums[:count]
 
 
 @kernel
@@ -205,12 +205,12 @@ def _too_many(pairs: Floats | Matrix, pair: int, items: Floats, item: int, share
 
 
 @kernel
-def _add(tallies: Floats, place: int, time_us: int, kind: int) -> None:
+def _add(sums: Floats, place: int, time_us: int, kind: int) -> None:
     event, positive = kind < CLICK, kind & 1
-    tallies[place, 0] += event
-    tallies[place, 1] += positive
+    sums[place, 0] += event
+    sums[place, 1] += positive
     if time_us > NO_TIME:
-        left = math.exp(min(tallies[place, 4] - time_us, 0) * _PER_US)
-        tallies[place, 2] = tallies[place, 2] * left + event
-        tallies[place, 3] = tallies[place, 3] * left + positive
-        tallies[place, 4] = time_us
+        left = math.exp(min(sums[place, 4] - time_us, 0) * _PER_US)
+        sums[place, 2] = sums[place, 2] * left + event
+        sums[place, 3] = sums[place, 3] * left + positive
+        sums[place, 4] = time_us

@@ -28,11 +28,11 @@ def test_the_prior_that_made_the_counts_is_found(strength):
     random = np.random.default_rng(0)
     events = random.integers(1, 200, 20_000)
     positives = random.binomial(events, random.beta(0.1 * strength, 0.9 * strength, 20_000))
-    assert rates.fit_strength(Counts(events, positives).tally()) == pytest.approx(
+    assert rates.fit_strength(Counts(events, positives).histogram()) == pytest.approx(
         strength, rel=0.12
     )
 
 
 def test_single_events_leave_the_prior_at_its_usual_strength():
     counts = Counts(np.ones(100, np.int64), np.arange(100) % 2)
-    assert rates.fit_strength(counts.tally()) == pytest.approx(rates.Strengths().user)
+    assert rates.fit_strength(counts.histogram()) == pytest.approx(rates.Strengths().user)
