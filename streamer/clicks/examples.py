@@ -30,7 +30,7 @@ _USER_COUNTS = dict.fromkeys(("place", "events", "positives"), pl.Int64)
 
 
 class LedgerPart(EvaluationPart):
-    """A part that knows its users' ids."""
+    """A part that reads its rows from the ledger, and so knows its users' ids."""
 
     def __init__(self, part: Part, span: Span, item_ids: pl.Series, mark: int | None) -> None:
         """Rows after the position `mark` are new to the stored fit."""

@@ -105,7 +105,7 @@ def _following_the_stream(
 def _lead(
     first: float | None, second: float | None, of_first: Matrix | None, of_second: Matrix | None
 ) -> _Lead | None:
-    """From two figures, and each user's share in their sampling errors."""
+    """How far `first` is ahead. The last two are each user's share in the sampling errors."""
     if first is None or second is None or of_first is None or of_second is None:
         return None
     return _Lead(first - second, _STANDARD_ERRORS * standard_error(of_first - of_second))

@@ -1,4 +1,4 @@
-"""The events of all parts, as the process that directs them knows them: by their sums."""
+"""The events of all parts, seen from the worker, which has only their sums."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ from streamer.clicks.shards.steps import Shards
 
 # With more events, the test is of a sample of the users, who have about half as many as this.
 _MOST_EVENTS_OF_TESTED_USERS = 6_000_000
-# With more events, the clock is taken to be their own time.
+# With more events, the stream's clock is not replayed, and each event's time stands in for it.
 _MOST_CLOCKED_EVENTS = 500_000
 _PROBES = 2048
 
@@ -29,7 +29,7 @@ def tested_share(events: int) -> float:
 
 
 class Dataset:
-    """The parts are each a `EvaluationPart`. `older_items` is what the counts have beyond their rows."""
+    """Each part is an `EvaluationPart`. `older_items` counts the events that no part has read."""
 
     def __init__(
         self,
@@ -100,7 +100,7 @@ class Dataset:
         return fit_effects(self.shards.add(EvaluationPart.cells, from_us, before_us))
 
     def decayed_counts(self, effects: Effects) -> tuple[Matrix, int]:
-        """What these events alone leave in each item's, and the clock of those."""
+        """Each item's decayed counts from these events alone, and the clock after the last."""
         self.shards.each(EvaluationPart.start_replay, effects, self.clock)
         items = np.arange(len(self.item_keys), dtype=np.int32)
         readings = self.shards.add(EvaluationPart.read_items, items, np.full(len(items), NEVER))

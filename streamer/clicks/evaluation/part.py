@@ -32,10 +32,10 @@ def is_tested(user_keys: Keys, share: float) -> Flags:
 
 
 class EvaluationPart(Withholding, ModelPart):
-    """`split` is the timeline that is being cut: the true one, or a shuffled one.
+    """One part, with its events in order. `split` is the timeline being cut: true, or shuffled.
 
-    In a cycle that `goes_on` from a stored fit, the models get only the new events, and have codes
-    only for the users of those: `fitted` has their usual codes.
+    In a cycle that `goes_on` from a stored fit, the models get only the new events, whose users
+    are coded again from 0. `fitted` maps those codes back to the history's.
     """
 
     def __init__(self, number: int, history: History, tested_share: float, goes_on: bool) -> None:
@@ -74,7 +74,7 @@ class EvaluationPart(Withholding, ModelPart):
         return self.split.before(times_us, settled)
 
     def next_times(self, times_us: Integers) -> Integers:
-        """Those of the first events that are no earlier."""
+        """For each time, the time of the first event at or after it, or NEVER."""
         events, found = self.split.before(times_us), np.full(len(times_us), NEVER)
         exists = events < len(self.split.events)
         found[exists] = self.split.times_us(events[exists])
@@ -90,7 +90,7 @@ class EvaluationPart(Withholding, ModelPart):
         return cells_of(events, self.history.contexts)
 
     def train_before(self, time_us: int) -> tuple[Counts, Histogram]:
-        """Return the sums of all that a fit then knows, which includes what a stored fit knew."""
+        """Set `train`. Return the counts of those events, and of any that a stored fit saw."""
         t = self.split
         known = self.train = t.known_before(time_us)
         if self.goes_on:

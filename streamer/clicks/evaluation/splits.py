@@ -51,7 +51,7 @@ class Split:
         return (Fold(self, *block) for block in blocks)
 
     def start_live(self, live: Live, effects: Effects | None) -> None:
-        """With no stored `effects`, it gets those and a first sample from the training events."""
+        """Start the replay. With no stored `effects`, fit those and give `live` a first sample."""
         dataset, cut = self.dataset, self.cuts[0]
         clock = dataset.clock if self.in_time else stream.Clock(NO_TIME)
         found = dataset.effects(cut) if effects is None else effects

@@ -13,7 +13,7 @@ from streamer.records import Kind
 
 # In `Timeline.new`: an event that the stored fit has not seen, and one whose click it has not.
 UNSEEN, CLICKED_SINCE = 1, 2
-# As a kind, it is neither an event nor a positive.
+# A kind for a row that must count as neither an event nor a positive.
 _NOTHING = 4
 
 
@@ -69,7 +69,7 @@ class Timeline:
         return rows
 
     def shuffled(self, seed: int) -> "Timeline":
-        """The settled events, with random times. An event keeps its own as its user has more."""
+        """The settled events, with random times that stay the same when a user adds events."""
         events, keys = self.events, self.history.user_keys
         time_us = _ordinals(events.user, np.zeros(events.users, np.int32))
         for start in range(0, len(events), step := 1 << 20):

@@ -66,9 +66,9 @@ class SplitResult:
     test_positives: int
     # The test's events, with each trial's score and whether that is its own.
     tested: pl.DataFrame
-    # Those of the last fold, which the parts still hold, with the score of the baseline.
+    # The test events of the last fold, which the parts still hold, with the baseline's score.
     latest: pl.DataFrame
-    # In the order of the trials' influences.
+    # The tested users, in the order of each trial's `influence`.
     users: Keys
     # The fewer of the users with a positive in the test, and those with a negative.
     deciding_users: int
@@ -81,7 +81,7 @@ def new_model(spec: ModelSpec, seed: int) -> SpreadModel | Live | None:
 
 
 def as_events(tested: pl.DataFrame) -> tuple[Events, Keys]:
-    """With the keys of their users."""
+    """The tested events, and the key of each user code."""
     users, user = coded(tested["user"].to_numpy(writable=True))
     label = tested["label"].to_numpy(writable=True)
     return Events(user, np.zeros(len(user), np.int32), label, len(users), 1), users

@@ -18,7 +18,7 @@ from streamer.arrays import Floats
 from streamer.clicks.models.events import Events
 from streamer.clicks.models.rates import clip_probability
 
-# The regression learns from so many.
+# The regression learns from at most this many of the latest events.
 LATEST_EVENTS = 2_000_000
 # The priors of log-odds, as one over their variance.
 _ITEM_PRECISION, _VALUE_PRECISION = 1, 4

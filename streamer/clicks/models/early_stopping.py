@@ -13,7 +13,7 @@ from streamer.clicks.models.weights import Weights
 Setting = TypeVar("Setting")
 
 _HELD_OUT_SHARE = 0.15
-# Of more, it takes whole users, so that each keeps the evidence that the full fit will have.
+# With more, whole users are sampled, so that each keeps the evidence that the full fit will have.
 MOST_EVENTS = 1_000_000
 _PASSES_PER_CHECK = 5
 _MOST_PASSES = 80

@@ -101,7 +101,7 @@ class Factors:
 
 
 class _Prior:
-    """Of all users, or of all items.
+    """The prior of all users, or of all items.
 
     A row's prior mean is its features times the slopes, and each column has one prior precision.
     """
@@ -177,7 +177,7 @@ class _Prior:
         np.clip(new, _LEAST_PRECISION, 1e3, out=self.precision, where=learnt)
 
     def for_new_ids(self, other: "_Prior") -> dict[str, Any]:
-        """Their activity is known. Their exposure is not, and so it widens their prior."""
+        """The prior of ids that come later. Their exposure is unknown, which widens it."""
         mean, by_activity = self._turn[:_EXPOSURE, :_EXPOSURE] @ self.slopes[:_EXPOSURE]
         variance = 1 / self.precision + np.square(self.slopes[_EXPOSURE:]).sum(axis=0)
         numbers = mean, by_activity, 1 / variance, other.pull
@@ -186,7 +186,7 @@ class _Prior:
 
 
 class _Rows(Posterior):
-    """With the features that their prior means depend on."""
+    """A posterior, with the features that its prior means depend on."""
 
     def __init__(self, prior: _Prior, counts: Counts) -> None:
         mean = np.tile(prior.slopes[0].astype(np.float32), (len(counts.events), 1))

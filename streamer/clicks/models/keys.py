@@ -23,12 +23,12 @@ def mixed(keys: Keys, salt: int | Integers | Keys) -> Keys:
 
 
 def numbered(count: int) -> Keys:
-    """For codes that have no ids."""
+    """Keys for codes that have no ids."""
     return mixed(np.arange(count, dtype=np.uint64), 1)
 
 
 def draws(keys: Keys, salt: int | Integers | Keys) -> Floats:
-    """Evenly between 0 and 1."""
+    """Uniform between 0 and 1. Draws with different salts are independent."""
     return mixed(keys, salt) / 2.0**64
 
 

@@ -18,7 +18,8 @@ from streamer.clicks.models.spread import Spread, Vectors, release
 from streamer.clicks.models.stream import FOR_EVER, ONE_HOUR
 from streamer.clicks.models.weights import FitError, Hyperparameters
 
-# In log loss. On a stream that has never changed, an hour is still ready for the day that it does.
+# A fast half-life of an hour wins unless another's log loss is lower by this much. So a model that
+# was fitted to a steady stream still follows a sudden change.
 _HEAD_START = 5
 _STRENGTHS = (30, 100, 300, 1000)
 # The combination learns from about so many positives, and so many negatives.
@@ -84,7 +85,7 @@ class Live:
     def fit(
         self, strengths: Strengths, known_before_us: int = NEVER, afresh: bool = True
     ) -> LiveFit:
-        """To the sample. `afresh` chooses half-lives and products."""
+        """Fit to the sample. `afresh` also chooses the half-lives and the products again."""
         if not any(len(draws) for _, draws, _ in self._sample):
             return LiveFit(FOR_EVER, FOR_EVER, max(_STRENGTHS))
         positive_us, draws, readings = map(np.concatenate, zip(*self._sample, strict=True))

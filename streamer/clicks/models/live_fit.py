@@ -33,6 +33,7 @@ _NINE_DAYS = 4
 _MOST_LIFT = 20
 # The columns that follow those of a reading.
 _TASTE, _BIAS, _CONTEXT = -3, -2, -1
+# The places of taste and bias among the features.
 _OPINION_FEATURES = (7, 8)
 _ZEROS, _NO_PLACES = np.zeros(18), np.empty(0, np.int64)
 _NO_CORRECTION = Combination(

@@ -27,7 +27,7 @@ Blocks = Iterator[tuple[slice, Matrix]]
 
 @dataclass
 class Posterior:
-    """Of some users, or of all items."""
+    """The weights of one part's users, or of all items, each as a normal distribution."""
 
     mean: Matrix
     variance: Matrix
@@ -41,6 +41,7 @@ class Posterior:
         return np.reciprocal(self.variance)
 
     def bare(self) -> "Posterior":
+        """Without a subclass's fields, which would otherwise be sent to every part."""
         return Posterior(self.mean, self.variance, self.confidence)
 
     def step(

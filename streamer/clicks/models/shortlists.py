@@ -63,7 +63,7 @@ class Cohorts:
     centres: Matrix
 
     def of(self, users: Matrix) -> Codes:
-        """Counted from 1."""
+        """Each user's cohort, counted from 1."""
         centres = self.centres @ self.stretch
         chunks = np.array_split(users, 1 + len(users) // _CLUSTERED_USERS)
         found = [vq(chunk @ self.stretch, centres, check_finite=False)[0] for chunk in chunks]

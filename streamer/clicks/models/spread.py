@@ -35,7 +35,8 @@ class ModelPart:
 
     def __init__(self, user_keys: Keys) -> None:
         self.user_keys = user_keys
-        # By a model's name: its users, with `weights()` and `evidence()`, and where they started.
+        # By a model's name: its state for these users, which has `weights()`, and what a stored
+        # fit had for them.
         self.own: dict[str, Any] = {}
         self.starts: dict[str, Start] = {}
 
@@ -52,7 +53,7 @@ class Spread:
 
     @classmethod
     def of(cls, train: Events, test: Events | None = None) -> Self:
-        """As one part."""
+        """A spread of one part."""
         part = ModelPart(numbered(train.users))
         part.train, part.known, part.test = (
             train,

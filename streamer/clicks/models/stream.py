@@ -15,11 +15,11 @@ from streamer.clicks.models.history import CLICK, NEVER, NO_TIME, History, Kinds
 from streamer.clicks.models.keys import Keys
 from streamer.kernels import kernel
 
-# The columns of a reading. The first two are each followed by one more for each further half-life.
+# The columns of a reading. Skips and positives each have one for every half-life, from these on.
 SKIPS, POSITIVES = 0, len(HALF_LIVES_S)
 ALL_EVENTS, ALL_POSITIVES, USER_EVENTS, USER_POSITIVES = range(14, 18)
 AWAY_MINUTES, SEEN, SEEN_LATELY, LIKED, COLUMNS = range(18, 23)
-# Up to here they are an item's decayed counts.
+# The columns before this one are the item's decayed counts.
 DECAYED = ALL_EVENTS
 ONE_HOUR, FOR_EVER = 1, POSITIVES - 1
 
@@ -41,7 +41,7 @@ class Clock(NamedTuple):
 
     @classmethod
     def following(cls, latest_us: int, keys: Keys, times_us: Integers) -> Self:
-        """For these users' rows."""
+        """The clock that rows with these users and times would have driven."""
         order = np.argsort(times_us, kind="stable")
         users, user = np.unique(keys[order], return_inverse=True)
         values_us = _follow(user, times_us[order], np.zeros(len(users), bool))
@@ -85,7 +85,7 @@ class Replay:
 
 
 class UserReplay:
-    """What one part knows of its wanted users."""
+    """The counts and recent items of one part's `wanted` users, as they were at any time."""
 
     def __init__(self, history: History, wanted: Flags) -> None:
         self._history, (self._starts, self._rows) = history, history.by_user(wanted)

@@ -24,7 +24,7 @@ from streamer.kernels import kernel
 _SHARE = 0.02
 _ACTIVE_QUANTILE, _TIMES_ACTIVE = 0.9, 3
 _PER_US = stream.DECAY_PER_US[stream.ONE_HOUR]
-# The second finds those whom the first's floods have hidden.
+# A large flood can hide a smaller one, which a second round finds once the first is taken out.
 _ROUNDS = 2
 
 
@@ -91,7 +91,7 @@ class Withholding:
 
 
 def withhold(shards: Shards[Any], users: int, older_items: Counts, item_keys: Keys) -> None:
-    """The parts are each a `Withholding`."""
+    """Take the withheld rows out of every part, each of which is a `Withholding`."""
     for _ in range(_ROUNDS if users > 3 else 0):
         share = 3 / (min(users, LAST_USERS) - 3)
         parts = shards.each(Withholding.suspects, older_items, share)

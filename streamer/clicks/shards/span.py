@@ -50,7 +50,7 @@ class Growth(NamedTuple):
 
 @dataclass(frozen=True)
 class Span:
-    """It can be an argument of a step. Only writing works once `open_span` has ended."""
+    """It can be an argument of a step. Once `open_span` has ended, it can write but not read."""
 
     database: Database
     snapshot: str
@@ -73,7 +73,7 @@ class Span:
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
-        """One that sees the snapshot."""
+        """A transaction that sees the snapshot."""
         with self.database.transaction(snapshot=True) as connection:
             try:
                 with translated():
@@ -86,7 +86,11 @@ class Span:
             yield connection
 
     def read(self, part: Part) -> Iterator[list[Segment]]:
-        """For each of the part's shards, even an empty one, its segments in order."""
+        """For each of the part's shards, even an empty one, its segments in order.
+
+        Unlike the ledger's `read_shards`, it skips what is older than the span, and has no
+        transaction open while the caller works on a shard.
+        """
         unstored: dict[int, list[Segment]] = defaultdict(list)
         with self.transaction() as connection:
             labels = storage.labels(connection)
@@ -113,7 +117,7 @@ class Span:
     def write_users(self, table: str, rows: pl.DataFrame) -> None:
         """Append rows with a `user_id`, but not those of users forgotten since the snapshot.
 
-        From there on, streamer_data.forget_in_models must see to them.
+        streamer_data.forget_in_models must delete the rows of users who are forgotten later.
         """
         for some in rows.iter_slices(_WRITTEN_AT_ONCE):
             with self.database.transaction() as connection:
@@ -130,8 +134,10 @@ class Span:
             yield from segments
 
     def _within(self, segment: Segment) -> list[Segment]:
-        if segment.first_time_us >= self.from_us or segment.last_time_us < self.edge_us:
-            return [segment] if segment.last_time_us >= self.edge_us else []
+        if segment.last_time_us < self.edge_us:
+            return []
+        if segment.first_time_us >= self.from_us:
+            return [segment]
         rows = unpack([segment])
         kept = rows.time_us >= self.from_us
         edge = np.flatnonzero(~kept & (rows.time_us >= self.edge_us))

@@ -41,7 +41,8 @@ class Codec(Protocol):
 
 class Format(NamedTuple):
     type: str
-    # `head` returns the bytes that identify a record's schema. Both may raise BadValueError.
+    # `head` returns the bytes that identify a record's schema. It and `codec` may raise
+    # BadValueError.
     head: Callable[[bytes], bytes]
     codec: Callable[[Schema, bytes], Codec]
 
@@ -59,7 +60,8 @@ class RegistryParser:
         self._find_schema = find_schema
         self._paths = paths
         self._codecs: dict[tuple[bytes, bool], Codec] = {}
-        # Why a head has no codec. The registry is asked again for the next batch, not the next key.
+        # Why a head has no codec. It is cleared by `read`, so the registry is asked again for each
+        # chunk of values, and not for each key.
         self._faults: dict[tuple[bytes, bool], str] = {}
 
     def read(self, values: Sequence[bytes]) -> FieldColumns:

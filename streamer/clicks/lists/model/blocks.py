@@ -84,7 +84,7 @@ class Blocks:
 
 
 def in_batches(codes: Integers) -> Iterator[Integers]:
-    """Few enough histories for their candidates to be held at once."""
+    """In batches that are small enough for all of their candidates to fit in memory."""
     return (codes[start : start + _BATCH] for start in range(0, len(codes), _BATCH))
 
 

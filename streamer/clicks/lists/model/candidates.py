@@ -29,7 +29,7 @@ _COSINE_ROWS = 250
 
 
 class Candidates(NamedTuple):
-    """Those of each history in turn, which begin at `starts`. None is in its history."""
+    """Each history's candidates, which begin at `starts`. None is an item that the history has."""
 
     starts: Integers
     item: Codes
@@ -168,7 +168,7 @@ def _highest_sums(
     vector_row: Codes,
     prior: Matrix,
 ) -> tuple[Integers, Codes]:
-    """Of an item's prior, its bonus and its cosine. Only items with one of the last two compete."""
+    """Each history's best items by prior + bonus + cosine. An item needs a bonus or a cosine."""
     starts = np.zeros(len(bounds), np.int64)
     chosen = np.empty(len(cosine_row) * _CANDIDATES, np.int32)
     best, best_items = np.empty(_CANDIDATES, np.float32), np.empty(_CANDIDATES, np.int32)
@@ -196,7 +196,7 @@ def _highest_sums(
 
 @kernel
 def _cosines(starts: Integers, rows: Codes, vectors: Matrix, tastes: Matrix) -> Matrix:
-    """Of each candidate's vector, if it has one, to each of its history's tastes."""
+    """The cosine of each candidate's vector to each of its history's tastes, or 0 with none."""
     cosines = np.zeros((len(rows), tastes.shape[1]), np.float32)
     for h in range(len(tastes)):
         for place in range(starts[h], starts[h + 1]):

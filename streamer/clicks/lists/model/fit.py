@@ -29,11 +29,12 @@ _FADING_BY_STEPS: Floats = np.power(0.6, np.arange(100), dtype=np.float64)
 
 @dataclass(frozen=True)
 class Fit:
-    # For each item: its users, the weight of their likes, that with a column for each half-life,
-    # and that with the likes counting most that are among their user's last.
+    # For each item: its number of users, and the summed weight of their likes.
     item_users: Floats
     popular: Floats
+    # The same weight faded by age, with a column for each half-life.
     recent: Floats
+    # The same weight faded by how many likes each user has made since.
     among_last: Floats
     pairs: Pairs
     vectors: Vectors
@@ -41,7 +42,7 @@ class Fit:
 
 
 def fit(blocks: Blocks, half_life: int | None = None, start: Basis | None = None) -> Fit:
-    """With `half_life`, a place in HALF_LIVES, that is the last column of `recent`."""
+    """`half_life` is a place in HALF_LIVES. If it is given, `recent` has no columns past it."""
 
     def popularity(fading: _Fading) -> Floats:
         uncapped = blocks.add(_faded, fading)
@@ -68,7 +69,7 @@ def _by_steps_back(rows: Histories) -> Floats:
 
 
 def _by_age(half_life: float, ages: Floats | None, rows: Histories) -> Floats:
-    """`ages` has that of each time. Without it, a like's age is among those of its user."""
+    """`ages` has the age of each time. Without it, only the same user's later likes age a like."""
     own = rows.steps_back / rows.lengths[rows.user] if ages is None else ages
     fading = np.exp2(-own / half_life) + _LASTING_SHARE * half_life
     return fading if ages is None else fading[rows.time]

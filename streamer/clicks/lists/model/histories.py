@@ -83,7 +83,7 @@ class Histories:
         return self.taken(starts, np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(lengths))
 
     def first_new(self, order: Codes, most: int) -> tuple[Integers, Codes]:
-        """The first items of `order` that each user lacks: where each user's begin, and all."""
+        """The first items of `order` that each user lacks. Return the starts, and the items."""
         return _first_new(self.starts, self.item, self.items, order, most)
 
 

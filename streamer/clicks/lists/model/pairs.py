@@ -71,7 +71,7 @@ def _keep_by_item(block: Block, scale: Matrix) -> tuple[Floats, int]:
 
 
 def _count(block: Block, by_distance: Floats, first: int, limits: Codes) -> list[csr_array]:
-    """For the items from `first` on that `limits` is for."""
+    """This block's best neighbours of `len(limits)` items, from the item `first` on."""
     starts, rows, is_last, scale = block.kept
     starts, item = starts[first : first + len(limits) + 1], block.known.item
     arrays = _neighbours(starts, rows, is_last, item, block.strength, by_distance, scale, limits)
@@ -121,7 +121,7 @@ def _neighbours(
 def _best_sums(
     starts: Codes, item: Codes, values: Matrix, limits: Codes, items: int
 ) -> tuple[Matrix, Codes, Codes]:
-    """Of tables that stand below each other, each with a row for each of `limits`."""
+    """Add up the blocks' tables, which are stacked, and keep each item's best neighbours."""
     best, neighbours = np.empty(len(item), np.float32), np.empty(len(item), np.int32)
     ends = np.zeros(len(limits) + 1, np.int32)
     sums, touched = np.zeros(items, np.float32), np.empty(items, np.int32)

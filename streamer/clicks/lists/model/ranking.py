@@ -82,7 +82,7 @@ def _best(
 
 @kernel
 def _highest(starts: Integers, scores: Matrix, length: int) -> tuple[Codes, Matrix]:
-    """Of the scores that are above 0."""
+    """The places and values of each history's highest scores above 0, in no order."""
     places = np.full((len(starts) - 1, length), -1, np.int32)
     best = np.zeros(places.shape, np.float32)
     for h in range(len(places)):

@@ -23,7 +23,7 @@ _ENOUGH_TESTS = 3000
 
 @contextmanager
 def held_out(blocks: Blocks, protocol: ListProtocol = "time") -> Iterator[None]:
-    """Meanwhile, a fit sees only the training part.
+    """Inside the `with` block, a fit sees only the training part.
 
     `time` tests the latest tenth of all rows. Where rows have no times, or users do not return, it
     tests the latest tenth of each user's rows, and prefers the latest users.

@@ -21,7 +21,7 @@ USUAL_WEIGHTS = as_weights(
     | {"fine_lately": 0.5, "fine": 2.5, "fine_squared": -1, "log_regression": 0.3}
 )
 _KINDS = {"pairs": features.PAIRS, "vectors": features.VECTORS}
-# About so many histories are tuned on.
+# Tuning uses about this many histories.
 _TUNING_USERS = 12_000
 
 
@@ -47,7 +47,7 @@ class Models:
         }
 
     def order(self, model: str) -> Codes:
-        """For a user of whom a model knows nothing."""
+        """The order of items for a user of whom the model knows nothing."""
         return self._orders[POPULAR if model == POPULAR else RECENT]
 
 

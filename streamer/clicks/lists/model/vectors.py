@@ -32,7 +32,7 @@ class Vectors(NamedTuple):
 
 
 class Basis(NamedTuple):
-    """Where the last round of a fit began: a row for each of `items`, where -1 is none."""
+    """Where the last round of a fit began: a row for each of `items`. An unknown item is -1."""
 
     items: Codes
     rows: Matrix

@@ -43,7 +43,7 @@ class TopicInfo:
     cluster_id: str | None
     topic_id: str | None
     partitions: tuple[int, ...]
-    # Of the partitions that have one. A topic with other leaders is still the same topic.
+    # A partition with no leader is left out. A topic with other leaders is still the same topic.
     leaders: Mapping[int, Leader] = field(compare=False)
 
     def differs_from(self, cluster_id: str | None, topic_id: str | None) -> bool:
@@ -241,7 +241,7 @@ class Cluster:
             yield index, led[node], response
 
     def _partition_answers(self, response: Any) -> Iterator[Any]:
-        """Those without an error. Only missing rights are raised, as waiting does not mend them."""
+        """The answers that are no error. Missing rights are raised, as waiting cannot mend them."""
         if isinstance(response, Exception):
             return
         for topic in response.topics:
