@@ -1,6 +1,7 @@
 """Every test may have its own database and topics, on real servers shared by the run."""
 
 import os
+import socket
 import subprocess
 import uuid
 from collections import Counter
@@ -16,7 +17,7 @@ from tests.support.commands import STREAMER, environment
 from tests.support.kafka import Broker
 from tests.support.postgres import new_database, query
 
-pytest_plugins = ["tests.support.servers", "tests.support.dask"]
+pytest_plugins = ["tests.support.servers", "tests.support.dask", "tests.support.in_process"]
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -80,6 +81,14 @@ def database(database_url):
 def sql(database_url):
     """`sql(statement, *parameters)` gives the rows, through a connection of its own."""
     return lambda statement, *parameters: query(database_url, statement, *parameters)
+
+
+@pytest.fixture
+def closed_port():
+    """A port on loopback that refuses connections, and that no other process can take."""
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield bound.getsockname()[1]
 
 
 @pytest.fixture

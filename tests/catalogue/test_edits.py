@@ -14,7 +14,6 @@ from streamer.features import WRITERS
 from streamer.pipeline.retraction import retract_sources
 from tests.support.commands import STREAMER, environment, eventually
 from tests.support.counts import Feed
-from tests.support.in_process import command as command
 from tests.support.products import stored
 from tests.support.shop import CATALOGUE, SURE, UNSURE, decisions, queue, stocked
 

@@ -9,7 +9,7 @@ from streamer.config.settings import Settings
 from tests.database.schema import in_thread
 from tests.support.commands import eventually
 from tests.support.counts import Feed
-from tests.support.in_process import command as command
+from tests.support.postgres import LOCK_WAITS
 from tests.support.products import change, stored
 from tests.support.shop import CATALOGUE, SURE, UNSURE, decisions, labelled, queue, stocked
 
@@ -106,8 +106,7 @@ def test_an_answer_that_is_outdated_before_it_is_stored_is_dropped(database, sql
     with database.transaction() as connection:
         apply_products(connection, meanwhile)
         placing = in_thread(place_some, database)
-        blocked = "wait_event_type = 'Lock' AND datname = current_database()"
-        eventually(lambda: sql(f"SELECT count(*) FROM pg_stat_activity WHERE {blocked}"), [(1,)])
+        eventually(lambda: sql(LOCK_WAITS), [(1,)])
     assert placing.result(30)
     assert (decisions(sql, "sure"), queue(sql)) == ([WAITING], [])
 

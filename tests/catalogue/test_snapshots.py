@@ -7,7 +7,6 @@ import pytest
 
 from streamer.catalogue.snapshots import load
 from tests.pipeline.files.reading import write
-from tests.support.in_process import command as command
 from tests.support.products import stored
 
 HEADER = "id,title,category,time\n"

@@ -13,6 +13,8 @@ from tests.support.servers import need_program
 
 ROOT = Path(__file__).parents[2]
 RELEASE = "2f83bf3"
+# As a prelude, it has the release commit each chunk alone, so that a load can be cut short.
+SMALL_BATCHES = "import streamer.ingest.writer as writer; writer.MAX_BATCH_BYTES = 1"
 
 # Reads a command's arguments and environment from each line, and answers with its failure.
 _SERVER = """

@@ -13,7 +13,7 @@ from tests.support.postgres import changed_url, query
 def function(signature, result, body):
     name = signature.partition("(")[0]
     return f"""
-CREATE OR REPLACE FUNCTION {name}{signature[len(name) :]} RETURNS {result}
+CREATE OR REPLACE FUNCTION {signature} RETURNS {result}
 LANGUAGE sql STABLE BEGIN ATOMIC {body}; END;
 COMMENT ON FUNCTION {name} IS '{signature.replace("'", "")}';
 """

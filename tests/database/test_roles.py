@@ -8,7 +8,6 @@ import pytest
 from streamer.database.connections import Database
 from tests.database.schema import READS
 from tests.support.counts import Feed, click
-from tests.support.in_process import command as command
 from tests.support.postgres import changed_url, new_database, query
 
 FORBIDDEN = [

@@ -16,7 +16,7 @@ from streamer.config.settings import Settings
 from streamer.database.connections import Database
 from streamer.features import migrate
 from streamer.local.stack import local_stack
-from tests.database.releases import ROOT, check_out_release, commands, variables_for
+from tests.database.releases import ROOT, SMALL_BATCHES, check_out_release, commands, variables_for
 from tests.database.runbook import follow
 from tests.database.schema import SCHEMA, in_thread
 from tests.support.commands import STREAMER, eventually
@@ -28,8 +28,6 @@ from tests.support.servers import need_kafka
 pytestmark = pytest.mark.system
 
 DAY = 86_400
-# Each chunk of a file is committed alone, so that a load can be cut short.
-SMALL_BATCHES = "import streamer.ingest.writer as writer; writer.MAX_BATCH_BYTES = 1"
 # These tell the time, or what is running.
 CHANGING = ["health", "processes", "ingest_rates", "partition_lag", "schema_revision"]
 CALLS = [

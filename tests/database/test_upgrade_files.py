@@ -3,15 +3,13 @@
 import polars as pl
 import pytest
 
-from tests.database.releases import ROOT, check_out_release, commands
+from tests.database.releases import ROOT, SMALL_BATCHES, check_out_release, commands
 from tests.pipeline.files.reading import parquet, write
 from tests.support.counts import click, expected_counts, stored_counts, totals
 from tests.support.postgres import query
 
 pytestmark = pytest.mark.system
 
-# Each chunk of a file is committed alone, so that a load can be cut short.
-SMALL_BATCHES = "import streamer.ingest.writer as writer; writer.MAX_BATCH_BYTES = 1"
 # The release rejected a time in nanoseconds, which counts now.
 NANOSECONDS = "1714555800123456789"
 ROWS = 4200

@@ -4,7 +4,6 @@ import subprocess
 import pytest
 
 from tests.support.commands import STREAMER, environment
-from tests.support.in_process import command as command
 from tests.support.servers import need_kafka
 
 

@@ -13,7 +13,6 @@ from tests.monitor.browser import browser as browser
 from tests.monitor.browser import playwright as playwright
 from tests.monitor.browser import visit as visit
 from tests.monitor.web import free_port
-from tests.support.in_process import command as command
 from tests.support.postgres import changed_url
 
 

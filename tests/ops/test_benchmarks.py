@@ -16,6 +16,7 @@ from ops.benchmarks.ingest.systems import TABLES
 from ops.benchmarks.ingest.workloads import FailedRunError, ads, check_counts, check_history, tally
 from tests.support.commands import eventually
 from tests.support.postgres import query
+from tests.support.processes import alive
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The benchmark needs Linux.")
 
@@ -103,11 +104,4 @@ def test_a_run_out_of_time_ends_with_its_children(tmp_path):
         child = psutil.Process(int((tmp_path / "child").read_text()))
         with pytest.raises(FailedRunError, match="not done after"):
             program.wait(0.1)
-
-    def ended():
-        try:
-            return child.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    eventually(ended, True)
+    eventually(lambda: alive([child]), [])

@@ -7,6 +7,7 @@ from ops.chaos.faults import Faults
 from ops.chaos.rig import SESSION_SECONDS, rigged
 from ops.chaos.runs import chaos
 from ops.chaos.stream import Stream
+from tests.support.kafka import CLIENTS
 from tests.support.postgres import query
 from tests.support.servers import need_kafka
 
@@ -14,7 +15,7 @@ GUARD = "AND o.next_offset = coalesce(m.start, o.next_offset)"
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("client", ["kafka-python", "confluent"])
+@pytest.mark.parametrize("client", CLIENTS)
 def test_counts_are_exact_through_one_fault_of_each_kind(client, tmp_path):
     need_kafka()
     assert chaos(tmp_path, client, seed=1, events=60_000, faults=0)

@@ -20,6 +20,7 @@ from streamer.pipeline.writer import BatchWriter
 from streamer.records import Partition
 from tests.support.commands import eventually
 from tests.support.counts import Feed, click, expected_counts, stored_counts, totals
+from tests.support.postgres import LOCK_WAITS
 
 AWKWARD = ['"', "\\", "a\tb", "a\nb", "a\r\n", "\\.", "\\N", "NULL", "{a,b}", " x ", "%s", "红'é"]
 NAMES = st.sampled_from(["a", "b", *AWKWARD])
@@ -198,7 +199,7 @@ def test_a_wait_for_the_product_lock_holds_up_no_click_and_no_forgetting(databas
         with database.transaction() as holder:
             holder.exec_driver_sql("SELECT FROM streamer_data.classifier FOR UPDATE")
             writer.add(*products.run([{"title": "shoe", "category": "Shoes"}], 0))
-            eventually(lambda: sql("SELECT count(*) FROM pg_locks WHERE NOT granted") != [(0,)])
+            eventually(lambda: sql(LOCK_WAITS), [(1,)])
             writer.add(*clicks.run([click("u"), click("v")], 0))
             writer.flush(kinds=["interactions"])
             assert sql("SELECT streamer.forget_user('v')") == [(1,)]

@@ -7,7 +7,7 @@ import pytest
 from streamer.pipeline import dismissal
 from tests.support.commands import eventually
 from tests.support.counts import Feed, click, totals
-from tests.support.in_process import command as command
+from tests.support.postgres import LOCK_WAITS
 
 RATING = {"user": "u", "item": "i", "rating": 5}
 
@@ -93,13 +93,9 @@ def test_it_deletes_only_what_it_asked_about_and_asks_with_no_lock(command, feed
 
 def test_it_waits_for_a_user_being_forgotten(database, feed, sql, stored):
     groups = dismissal.find_rejects(database, None, None)
-    waiting = (
-        "SELECT count(*) FROM pg_stat_activity"
-        " WHERE datname = current_database() AND wait_event_type = 'Lock'"
-    )
     with ThreadPoolExecutor() as pool, database.transaction() as connection:
         connection.exec_driver_sql("SELECT streamer.forget_user('nobody')")
         deleted = pool.submit(dismissal.dismiss, database, groups)
-        eventually(lambda: sql(waiting), [(1,)])
+        eventually(lambda: sql(LOCK_WAITS), [(1,)])
         assert stored() == {"interactions": 7, "other": 1}
     assert deleted.result() == 8

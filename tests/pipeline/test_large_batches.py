@@ -18,12 +18,9 @@ from streamer.pipeline.kafka.lanes import LaneFeeder
 from streamer.pipeline.writer import BatchWriter
 from tests.support.commands import eventually
 from tests.support.counts import Feed, click, expected_counts, stored_counts, totals
+from tests.support.postgres import LOCK_WAITS
 
 EVENTS = [click(f"u{n % 700}", f"i{n % 9}", clicked=n % 4 == 0, id=n) for n in range(3000)]
-WAITING = """
-SELECT count(*) FROM pg_stat_activity
-WHERE datname = current_database() AND wait_event_type = 'Lock'
-"""
 COMMITS = "SELECT changes FROM streamer_data.totals"
 
 
@@ -51,7 +48,7 @@ def test_a_new_user_whom_another_writer_adds_meanwhile_keeps_both_counts(
             "INSERT INTO streamer_data.user_counts (user_id, events, positives) VALUES ('u5', 9, 0)"
         )
         written = thread.submit(feed.write, EVENTS)
-        eventually(lambda: sql(WAITING), [(1,)])
+        eventually(lambda: sql(LOCK_WAITS), [(1,)])
         other.commit()
         written.result()
     assert sql("SELECT sum(events) FROM streamer.user_probabilities") == [(len(EVENTS) + 9,)]

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.in_process import command as command
-
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text(encoding="utf-8")
 
 

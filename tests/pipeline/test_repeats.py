@@ -11,7 +11,6 @@ from streamer.pipeline import screening
 from streamer.pipeline.retraction import retract_sources
 from tests.pipeline.files.reading import write
 from tests.support.counts import Feed, click, totals
-from tests.support.in_process import command as command
 
 
 def export(name, days):

@@ -8,7 +8,6 @@ from streamer.features import WRITERS
 from streamer.pipeline import rejects
 from streamer.pipeline.retry import retry
 from tests.support.counts import Feed, totals
-from tests.support.in_process import command as command
 
 
 def rated(rating, user="u", **more):

@@ -3,7 +3,6 @@
 # Every password in these tests holds it, and every token starts with the second.
 SECRET = "s3cr3t"
 TOKEN_START = "eyJhbGciOiAibm9uZSJ9"
-CLIENTS = ["kafka-python", "confluent"]
 
 
 def assert_no_secret(*texts):

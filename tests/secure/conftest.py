@@ -21,7 +21,6 @@ from streamer.local.stack import local_stack
 from tests.secure.certificates import Authority
 from tests.secure.checks import SECRET
 from tests.support.commands import eventually
-from tests.support.in_process import command as command
 from tests.support.postgres import changed_url, new_database, query
 from tests.support.servers import need_kafka
 

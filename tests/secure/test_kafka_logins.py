@@ -15,7 +15,6 @@ from streamer.local.folder import Folder
 from streamer.pipeline.kafka.client.producer import Producer
 from tests.secure.certificates import Authority
 from tests.secure.checks import (
-    CLIENTS,
     SECRET,
     assert_counts_in_secret,
     assert_no_secret,
@@ -23,6 +22,7 @@ from tests.secure.checks import (
     send_clicks,
 )
 from tests.support.commands import eventually
+from tests.support.kafka import CLIENTS
 from tests.support.processes import command_lines, descendants
 
 pytestmark = pytest.mark.system

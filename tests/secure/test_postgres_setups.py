@@ -16,7 +16,6 @@ from streamer.local.postgres_programs import account, programs
 from streamer.local.stack import local_stack
 from tests.secure.certificates import Authority
 from tests.secure.checks import (
-    CLIENTS,
     SECRET,
     assert_counts_in_secret,
     assert_no_secret,
@@ -24,6 +23,7 @@ from tests.secure.checks import (
     send_clicks,
 )
 from tests.support.commands import eventually
+from tests.support.kafka import CLIENTS
 from tests.support.postgres import changed_url, new_database, query
 from tests.support.servers import need_program
 

@@ -5,8 +5,9 @@ import signal
 import psycopg2
 import pytest
 
-from tests.secure.checks import CLIENTS, assert_no_secret, send_clicks
+from tests.secure.checks import assert_no_secret, send_clicks
 from tests.support.commands import eventually
+from tests.support.kafka import CLIENTS
 from tests.support.processes import alive, server_process
 
 pytestmark = pytest.mark.system

@@ -1,4 +1,4 @@
-"""The real command without the cost of a new process. Import the fixture into a conftest.py."""
+"""The real command without the cost of a new process."""
 
 import io
 import logging

@@ -14,6 +14,9 @@ from confluent_kafka.admin import (
 
 from tests.support.commands import eventually
 
+# The values of the setting `kafka_client`.
+CLIENTS = ["kafka-python", "confluent"]
+
 
 class Broker:
     """Has the topics `interactions` (two partitions) and `products` (one), under unique names."""

@@ -6,6 +6,12 @@ from contextlib import closing, contextmanager
 import psycopg2
 from sqlalchemy import make_url
 
+# Other tests share the server, so only this database's sessions count.
+LOCK_WAITS = """
+    SELECT count(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND wait_event_type = 'Lock'
+"""
+
 
 def query(url, statement, *parameters):
     with closing(psycopg2.connect(url)) as connection:

@@ -7,7 +7,6 @@ import pytest
 
 from tests.pipeline.debezium.capture import Feed
 from tests.pipeline.debezium.shop import captured_shop
-from tests.support.in_process import command as command
 from tests.support.postgres import query
 
 every_shape = pytest.mark.parametrize(

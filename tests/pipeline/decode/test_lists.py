@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import tracemalloc
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from hypothesis import strategies as st
 from streamer.records import Kind
 from tests.pipeline.decode.decoding import GOOD, MANY, as_records, decoder, events, frame_records
 from tests.pipeline.decode.registry import avro_record, message_class, proto_fields
+from tests.support.memory import with_peak_bytes
 
 SHOWN = {"user": "u", "type": "impression"}
 SLOT = {"slot": "@position"}
@@ -255,14 +255,6 @@ def test_pieces_count_the_whole_and_follow_one_another(form):
     assert events(reader, records, "user") == [[str(n)] * 1000 for n in range(99)] + ["broken"]
 
 
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        return work(), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 LARGEST_LISTS = """
 import psutil
 from tests.pipeline.decode.decoding import as_records, decoder
@@ -301,7 +293,7 @@ def test_a_chunk_of_the_largest_lists_is_decoded_in_bounded_memory():
 )
 def test_records_past_the_limits_are_refused_in_bounded_memory(more, cause):
     records = as_records([SHOWN | more] * 3)
-    found, peak = peak_bytes(
+    found, peak = with_peak_bytes(
         lambda: events(decoder(each="items", context=["page"]), records, "item")
     )
     assert all(cause in reason for reason in found)

@@ -1,7 +1,6 @@
 """Plain events: what counts, what is rejected and why, and the limits."""
 
 import json
-import tracemalloc
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 
 from streamer.records import MAX_RECORD_BYTES, Kind
 from tests.pipeline.decode.decoding import GOOD, MANY, as_records, decoder, result, results
+from tests.support.memory import with_peak_bytes
 
 PAIR = {"user": "u", "item": "i"}
 PRODUCT = {"title": "t", "category": "c"}
@@ -161,10 +161,7 @@ def test_the_limit_on_size():
 def test_records_past_the_limits_are_refused_in_bounded_memory():
     bomb = b'{"user": [' + b"[]," * 300_000 + b"[]]}"
     values = [b"[" * MAX_RECORD_BYTES, nested(400_000), bomb] * 3 + [b"{" * (200 << 20)]
-    tracemalloc.start()
-    reasons = results(decoder(), values)
-    peak_bytes = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    reasons, peak_bytes = with_peak_bytes(lambda: results(decoder(), values))
     assert all(isinstance(reason, str) for reason in reasons)
     assert peak_bytes < 64 << 20
 

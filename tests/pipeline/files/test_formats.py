@@ -5,7 +5,6 @@ import json
 import re
 import subprocess
 import sys
-import tracemalloc
 import zipfile
 from datetime import datetime
 
@@ -19,6 +18,7 @@ from streamer.pipeline.files.reading import sheet
 from streamer.pipeline.files.reading.data_file import open_data_file
 from streamer.pipeline.files.reading.options import FileOptions
 from tests.pipeline.files.reading import INPUTS, parquet, read, workbook, write
+from tests.support.memory import with_peak_bytes
 
 HEADER = ["user", "item", "clicked", "time"]
 EVENTS = [{"user": f"u{n}", "item": "a]\n,{", "clicked": n % 2} for n in range(3)]
@@ -123,11 +123,12 @@ def test_a_broken_json_document_is_refused_whole(content, message):
 
 def test_a_large_json_array_is_read_in_bounded_memory():
     path = write(json.dumps([EVENTS[0] | {"padding": "é" * 700}] * 15_000))
-    tracemalloc.start()
-    with open_data_file(path, FileOptions()) as file:
-        lines = sum(block.count(b"\n") for block in file.content())
-    peak_bytes = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+
+    def count_lines():
+        with open_data_file(path, FileOptions()) as file:
+            return sum(block.count(b"\n") for block in file.content())
+
+    lines, peak_bytes = with_peak_bytes(count_lines)
     assert lines == 15_000
     assert peak_bytes < 25 << 20 < path.stat().st_size / 2
 

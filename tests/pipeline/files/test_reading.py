@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import json
-import tracemalloc
 from datetime import datetime
 
 import polars as pl
@@ -15,6 +14,7 @@ from hypothesis import strategies as st
 from streamer.errors import InputError
 from streamer.pipeline.files.reading import lines
 from tests.pipeline.files.reading import parquet, read, workbook
+from tests.support.memory import with_peak_bytes
 
 HEADER = "userId,movieId,rating,timestamp\n"
 BODY = "u1,0104257,4.5,2024-01-31 14:05:00\né2,7,3,2024-02-01 00:00:00\n"
@@ -190,10 +190,7 @@ def test_bad_json_lines_keep_their_numbers(user):
 
 def test_a_huge_line_is_rejected_in_bounded_memory():
     content = gzip.compress(f"{CLEAN}{'x' * (100 << 20)}\n{BODY}".encode(), 1)
-    tracemalloc.start()
-    good, bad = read(content)
-    peak_bytes = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    (good, bad), peak_bytes = with_peak_bytes(lambda: read(content))
     assert good == ROWS * 2
     assert "limit of 1 MiB" in bad[4]
     assert peak_bytes < 40 << 20

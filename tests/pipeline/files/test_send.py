@@ -1,7 +1,6 @@
 """A file sent through the broker counts as its rows say."""
 
 import json
-import socket
 
 import pytest
 
@@ -77,20 +76,17 @@ def test_a_topic_that_takes_no_batch_this_large_is_an_error(broker, settings):
         send_file(settings.model_copy(update={"interactions_topic": topic}), "interactions", path)
 
 
-def test_a_missing_topic_or_broker_is_one_sentence(broker, command):
+def test_a_missing_topic_or_broker_is_one_sentence(broker, command, closed_port):
     path = write("user,item,click\nu,i,1\n")
     missing = command("send", "interactions", path, check=False, interactions_topic="no-such-topic")
     assert missing.returncode == 1
     assert "has no topic `no-such-topic`" in missing.stderr
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        servers = f"127.0.0.1:{unused.getsockname()[1]}"
-        down = command(
-            *("send", "interactions", path),
-            check=False,
-            kafka_servers=servers,
-            kafka_options='{"bootstrap_timeout_ms": 200}',
-        )
+    down = command(
+        *("send", "interactions", path),
+        check=False,
+        kafka_servers=f"127.0.0.1:{closed_port}",
+        kafka_options='{"bootstrap_timeout_ms": 200}',
+    )
     assert down.returncode == 1
     assert "Cannot reach Kafka" in down.stderr
 

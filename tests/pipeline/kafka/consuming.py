@@ -15,8 +15,6 @@ from streamer.pipeline.kafka.reposition import Repositioner, rebuild
 from tests.support.counts import totals
 from tests.support.postgres import query
 
-CLIENTS = ["kafka-python", "confluent"]
-
 
 class Installation:
     """Each method takes settings that override the installation's own. None unsets one."""

@@ -20,10 +20,11 @@ from streamer.features import WRITERS
 from streamer.local.folder import Folder
 from streamer.local.stack import local_stack
 from streamer.pipeline.kafka.session import Session
-from tests.pipeline.kafka.consuming import CLIENTS, Installation
+from tests.pipeline.kafka.consuming import Installation
 from tests.support.brokers import ExtraBroker, partition_state
 from tests.support.commands import eventually
 from tests.support.counts import click, stored_counts
+from tests.support.kafka import CLIENTS
 from tests.support.postgres import new_database
 from tests.support.servers import need_kafka
 

@@ -14,6 +14,7 @@ from streamer.pipeline import commit
 from streamer.records import MAX_RECORD_BYTES
 from tests.support.commands import eventually
 from tests.support.counts import click, totals
+from tests.support.kafka import CLIENTS
 
 
 class CommitCutter:
@@ -106,7 +107,7 @@ def test_a_small_batch_that_unpacks_to_a_huge_record_is_rejected(broker, spawn, 
     assert peak_bytes(consumer) < size
 
 
-@pytest.mark.parametrize("kafka_client", ["kafka-python", "confluent"])
+@pytest.mark.parametrize("kafka_client", CLIENTS)
 def test_large_records_that_compress_to_nothing_take_bounded_memory(
     broker, spawn, sql, kafka_client
 ):

@@ -8,9 +8,10 @@ import pytest
 from streamer.errors import StreamError
 from streamer.pipeline.kafka import session
 from streamer.pipeline.sources import lock_sources
-from tests.pipeline.kafka.consuming import CLIENTS
 from tests.support.commands import eventually
 from tests.support.counts import click
+from tests.support.kafka import CLIENTS
+from tests.support.postgres import LOCK_WAITS
 
 both_clients = pytest.mark.parametrize("kafka_client", CLIENTS)
 
@@ -82,7 +83,7 @@ def test_an_open_transaction_shows_as_lag_with_its_cause(
 
 
 @both_clients
-def test_a_full_disk_shows_until_a_commit_succeeds(kafka_client, broker, site, joins, await_checks):
+def test_a_full_disk_shows_until_a_commit_succeeds(kafka_client, broker, site, joins):
     with site.consuming(kafka_client=kafka_client):
         send_products(broker, [0])
         eventually(lambda: len(site.products()), 1)
@@ -121,18 +122,14 @@ def holding(site, statement):
 
 
 @both_clients
-def test_clicks_count_while_products_wait_for_a_lock(
-    kafka_client, broker, site, monkeypatch, await_checks
-):
+def test_clicks_count_while_products_wait_for_a_lock(kafka_client, broker, site, monkeypatch):
     # With this, one product fills the lane.
     monkeypatch.setattr("streamer.pipeline.writer.MAX_BATCH_BYTES", 1)
-    waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
-    waiting += " AND wait_event_type = 'Lock'"
     with site.consuming(kafka_client=kafka_client):
         with holding(site, "SELECT FROM streamer_data.classifier FOR UPDATE"):
             for step in range(4):
                 send_products(broker, range(5 * step, 5 * step + 5))
-                eventually(lambda: site.sql(waiting), [(1,)])
+                eventually(lambda: site.sql(LOCK_WAITS), [(1,)])
                 broker.send(broker.interactions, [click()], partition=0)
                 eventually(site.events, step + 1)
             assert site.products() == {}
@@ -140,7 +137,7 @@ def test_clicks_count_while_products_wait_for_a_lock(
 
         with holding(site, "SELECT FROM streamer_data.classifier FOR UPDATE"):
             send_products(broker, range(20, 30))
-            eventually(lambda: site.sql(waiting), [(1,)])
+            eventually(lambda: site.sql(LOCK_WAITS), [(1,)])
             # An offset that goes back makes the consumer rewind, which must not wait either.
             site.sql("UPDATE streamer_data.offsets SET next_offset = 3 WHERE next_offset = 4")
             eventually(site.events, 5)

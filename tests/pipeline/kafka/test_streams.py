@@ -10,10 +10,11 @@ from confluent_kafka.admin import NewPartitions
 
 from tests.support.commands import eventually
 from tests.support.counts import click, expected_counts, stored_counts, totals
+from tests.support.kafka import CLIENTS
 from tests.support.processes import alive
 
 
-@pytest.fixture(params=["kafka-python", "confluent"])
+@pytest.fixture(params=CLIENTS)
 def addresses(addresses, request):
     return addresses | {"kafka_client": request.param, "kafka_session_seconds": 3}
 

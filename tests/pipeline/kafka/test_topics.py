@@ -7,9 +7,10 @@ import pytest
 
 from streamer.config.topics import Topic
 from streamer.local.topics import create_topics
-from tests.pipeline.kafka.consuming import CLIENTS, Installation
+from tests.pipeline.kafka.consuming import Installation
 from tests.support.commands import eventually
 from tests.support.counts import click
+from tests.support.kafka import CLIENTS
 from tests.support.postgres import new_database
 
 FINE = "ok: Every topic exists."

@@ -5,12 +5,13 @@ import subprocess
 
 import pytest
 
+from tests.support.kafka import CLIENTS
 from tests.support.servers import need_program
 
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 
 
-@pytest.mark.parametrize("kafka_client", ["kafka-python", "confluent"])
+@pytest.mark.parametrize("kafka_client", CLIENTS)
 def test_kcat_with_each_codec(kafka_client, broker, cli, sql):
     kcat = [need_program("kcat"), "-P", "-b", broker.servers, "-t", broker.interactions]
     for codec in CODECS:

@@ -8,9 +8,10 @@ from streamer.pipeline.kafka.client.kafka_python import open_consumer
 from streamer.pipeline.kafka.client.member import join_group
 from streamer.pipeline.kafka.client.sample import sample
 from tests.support.commands import eventually
+from tests.support.kafka import CLIENTS
 
 
-@pytest.mark.parametrize("client", ["kafka-python", "confluent"])
+@pytest.mark.parametrize("client", CLIENTS)
 def test_a_member_that_seldom_polls_still_joins_and_starts_where_told(broker, settings, client):
     broker.send(broker.products, [b"0", b"1", b"2"])
     settings = settings.model_copy(update={"kafka_client": client})

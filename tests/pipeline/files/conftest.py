@@ -1,1 +1,0 @@
-from tests.support.in_process import command  # noqa: F401
