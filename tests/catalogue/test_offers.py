@@ -45,14 +45,14 @@ def test_offers_are_placed_as_they_come_and_tried_again_as_the_model_learns(data
 
 
 def test_nothing_is_tried_again_until_the_model_or_the_threshold_changes(database, sql):
+    rounds = "SELECT round FROM streamer_data.waiting_offers"
     stocked(database).write(OFFERS)
     assert [place_some(database) for _ in range(2)] == [True, False]
     configure(database, assign_probability=0)
     configure(database)
+    [(before,)] = sql(rounds)
     place_all(database)
-    assert sql("SELECT category FROM streamer.products WHERE product_id = 'unsure'") == (
-        sql("SELECT category FROM streamer.best_category(%s, 0)", UNSURE) or [(None,)]
-    )
+    assert sql(rounds) == [(before + 1,)]
     assert sql("SELECT assign_probability FROM streamer_data.classifier") == [(0,)]
 
 
