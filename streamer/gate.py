@@ -16,6 +16,10 @@ from scipy.special import stdtrit
 _SCORE_MARGIN = 0.02
 _SHARE_MARGIN = 0.1
 _CONFIDENCE = 0.995
+# A challenger must lead by this much. Several try in every cycle, so it is above the usual 95%.
+STANDARD_ERRORS = 2.58
+# With fewer, a standard error is itself mostly noise.
+LEAST_USERS = 10
 
 
 class Figure(NamedTuple):

@@ -7,14 +7,10 @@ from streamer.arrays import Matrix
 from streamer.clicks.evaluation.metrics import Metrics
 from streamer.clicks.evaluation.protocols import Comparison
 from streamer.clicks.models.registry import BASELINE
-from streamer.gate import Figure, refusal, standard_error
+from streamer.gate import LEAST_USERS, STANDARD_ERRORS, Figure, refusal, standard_error
 
 PINNED = "It is pinned."
 
-# Several challengers try in every cycle, so the bar is above the usual 95%.
-_STANDARD_ERRORS = 2.58
-# With fewer, the standard error is itself mostly noise.
-_LEAST_USERS = 10
 # A lead in AUC below this is not worth scores that stand still between cycles.
 _LEAST_LEAD = 0.001
 _LOSS_NOISE = 0.01
@@ -86,7 +82,7 @@ def _following_the_stream(
     """
     chosen = comparison.servable[choice.model]
     name = next((name for name in allowed if comparison.servable[name].spec.fits == "stream"), None)
-    if name is None or name == choice.model or comparison.deciding_users < _LEAST_USERS:
+    if name is None or name == choice.model or comparison.deciding_users < LEAST_USERS:
         return None
     own, other = comparison.servable[name].metrics, chosen.metrics
     behind = _lead(other.auc, own.auc, other.influence, own.influence)
@@ -108,7 +104,7 @@ def _lead(
     """How far `first` is ahead. The last two are each user's share in the sampling errors."""
     if first is None or second is None or of_first is None or of_second is None:
         return None
-    return _Lead(first - second, _STANDARD_ERRORS * standard_error(of_first - of_second))
+    return _Lead(first - second, STANDARD_ERRORS * standard_error(of_first - of_second))
 
 
 def _contest(comparison: Comparison, incumbent: str, allowed: list[str]) -> Choice:
@@ -118,12 +114,12 @@ def _contest(comparison: Comparison, incumbent: str, allowed: list[str]) -> Choi
         for name, each in metrics.items()
         if each.auc is not None and each.influence is not None
     }
-    if incumbent not in measured or comparison.deciding_users < _LEAST_USERS:
+    if incumbent not in measured or comparison.deciding_users < LEAST_USERS:
         return Choice(incumbent, "It stays, as the test is too small to compare models.")
     own_auc, own_influence = measured.pop(incumbent)
     ahead = sorted(
         (
-            (auc - own_auc, _STANDARD_ERRORS * standard_error(influence - own_influence), name)
+            (auc - own_auc, STANDARD_ERRORS * standard_error(influence - own_influence), name)
             for name, (auc, influence) in measured.items()
             if auc > own_auc
         ),

@@ -1,5 +1,4 @@
 from tests.support.guides import follow, read_guide
-from tests.support.in_process import command as command
 
 
 def test_the_guide_gives_what_it_shows(command, sql):

@@ -12,13 +12,10 @@ from streamer.clicks.lists.model.histories import Histories
 from streamer.clicks.lists.model.ranking import Lists, personal_lists, popular_lists
 from streamer.clicks.lists.model.registry import BLEND, LIST_MODELS, PERSONAL, POPULAR
 from streamer.clicks.lists.model.training import Models
-from streamer.gate import Figure, refusal, standard_error
+from streamer.gate import LEAST_USERS, STANDARD_ERRORS, Figure, refusal, standard_error
 
 _LENGTH = 10
 _GAINS = 1 / np.log2(np.arange(_LENGTH) + 2)
-# Several challengers try in every cycle, so the bar is above the usual 95%.
-_STANDARD_ERRORS = 2.58
-_LEAST_USERS = 10
 
 
 class Measures(NamedTuple):
@@ -89,7 +86,7 @@ def _measure(block: Block, models: Models, share: float) -> dict[str, tuple[list
 def judge(measures: Mapping[str, Measures], held_back_before: Collection[str]) -> Verdict:
     """The blend serves, unless the gate holds it back or another model beats it beyond noise."""
     ndcg = {model: each.ndcg for model, each in measures.items()}
-    if len(ndcg[POPULAR]) < _LEAST_USERS:
+    if len(ndcg[POPULAR]) < LEAST_USERS:
         return Verdict(BLEND, "Too few users could be tested to compare list models.", {})
 
     def influence(model: str, other: str) -> Floats:
@@ -108,7 +105,7 @@ def judge(measures: Mapping[str, Measures], held_back_before: Collection[str]) -
     figures = f"Its NDCG is {mean[best]:.4f}, and that of {BLEND} {mean[BLEND]:.4f}."
     if BLEND in held_back:
         return Verdict(best, f"{BLEND} is held back. {held_back[BLEND]}", held_back)
-    if mean[best] - mean[BLEND] > _STANDARD_ERRORS * standard_error(influence(best, BLEND)):
+    if mean[best] - mean[BLEND] > STANDARD_ERRORS * standard_error(influence(best, BLEND)):
         return Verdict(best, figures, held_back)
     reason = f"No other model beat its NDCG of {mean[BLEND]:.4f} by more than noise."
     return Verdict(BLEND, reason, held_back)

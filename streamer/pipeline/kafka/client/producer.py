@@ -78,7 +78,7 @@ class Producer:
                 batch.wait()
             except errors.MessageSizeTooLargeError:
                 raise SettingsError(
-                    f"`{self._topic}` takes no batch this large, and a part of the file was sent:"
+                    f"`{self._topic}` takes no batch this large, and some records were sent:"
                     " raise its `max.message.bytes`, or lower `kafka_options.batch_size`."
                 ) from None
             except errors.KafkaError as error:
@@ -87,13 +87,13 @@ class Producer:
                     raise self._denied() from None
                 raise StreamError(
                     f"Sending to `{self._topic}` failed ({type(error).__name__}) after at least"
-                    f" {self.delivered:,} rows, which would count twice if sent again: check the"
+                    f" {self.delivered:,} records, which sending again would repeat: check the"
                     " broker."
                 ) from None
             self.delivered += batch.records
 
     def _denied(self) -> AccessDeniedError:
-        sent = f"after at least {self.delivered:,} rows" if self.delivered else "to send"
+        sent = f"after at least {self.delivered:,} records" if self.delivered else "to send"
         return AccessDeniedError(
             f"Kafka at {self._settings.kafka_servers} denied access {sent}: give this user the"
             f" Write ACL on `{self._topic}`."
