@@ -130,6 +130,19 @@ def test_only_odd_records_become_python_objects(monkeypatch, options, good):
     assert [rejection.row for rejection in decoded.rejections] == [MANY, MANY + 1]
 
 
+def test_chunks_mean_the_same_when_they_are_read_ahead():
+    made = decoder()
+    odd = [b"junk", encoded(PLAIN).replace(b"true", b"tru"), encoded(PLAIN | {"user": "\n"})]
+    parts = [[*[encoded(PLAIN | {"item": n})] * MANY, last] for n, last in enumerate(odd)]
+    chunks = list(map(in_buffer, parts))
+    for chunk in reversed(chunks):
+        made.read_ahead(chunk)
+    for chunk, values in zip(chunks, parts, strict=True):
+        [(_, ahead)], apart = made.pieces(chunk), made.decode(as_records(values))
+        assert ahead.interactions.rows() == apart.interactions.rows()
+        assert ahead.rejections == apart.rejections
+
+
 @pytest.mark.parametrize("last", [PLAIN, {"user": "no item"}, [PLAIN, PLAIN], b"junk"])
 def test_small_chunks_mean_the_same_when_decoded_together(last):
     made = decoder(fields={"user": "@key"}, where={"id": ["e"]})
