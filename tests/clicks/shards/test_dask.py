@@ -2,7 +2,7 @@
 
 import pytest
 from dask import config
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Status
 from sqlalchemy import make_url
 
 from streamer.clicks.shards import clusters, dask
@@ -49,6 +49,24 @@ def test_a_worker_with_no_database_or_another_is_named(run, dask_cluster, empty_
 def test_a_worker_that_dies_costs_a_retry(run, tmp_path, caplog):
     assert run(steps.die_once, tmp_path / "died") == 500
     assert "was lost" in caplog.text
+
+
+def test_a_worker_that_stays_paused_fails_the_job(run, dask_cluster, monkeypatch):
+    def set_status(status):
+        first = min(dask_cluster.nthreads())
+        dask_cluster.run(
+            lambda dask_worker: setattr(dask_worker, "status", status), workers=[first]
+        )
+
+    monkeypatch.setattr(dask, "PATIENCE_SECONDS", 3)
+    set_status(Status.paused)
+    try:
+        with pytest.raises(UnavailableError, match="paused at its memory limit"):
+            run(len)
+    finally:
+        set_status(Status.running)
+    monkeypatch.undo()
+    assert run(len) == 500
 
 
 def test_a_worker_with_another_version_is_named(run, monkeypatch):
