@@ -23,7 +23,7 @@ from streamer.records import Decoded, Partition, Records
 MAX_BATCH_BYTES = 384 << 20
 # A commit writes a row for each user and item, however few events they have. So while more records
 # are known to be waiting, a lane gathers for several times as long as those rows will take.
-_GATHER_SECONDS = 1.0
+_GATHER_SECONDS = 0.5
 _GATHER_SECONDS_AN_ID = 20e-6
 _MOST_GATHER_SECONDS = 5.0
 

@@ -5,12 +5,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from streamer.arrays import Integers
 from streamer.clicks.ledger.clock import (
     MINUTE_US,
     TIMED,
@@ -41,7 +41,6 @@ _CHECKED_POSITIVES = 5000
 # Within this share of what others add to an item in the batch, a user is left to the cycle.
 _FAIR_SHARE = 0.06
 _PARTS_AHEAD = 4
-_ITEM_BITS = (1 << 32) - 1
 
 
 class Projection(NamedTuple):
@@ -154,18 +153,19 @@ def _of_heavy_users(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
 def _repeats(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows that may be too much from one user for one item."""
     user, item = (rows[side].to_physical().to_numpy() for side in ("user_id", "item_id"))
-    pairs = user.astype(np.int64)
-    pairs <<= 32
-    pairs |= item
+    items = int(item.max()) + 1
+    # Numbers of half the width sort in half the time.
+    pairs = user.astype(np.min_scalar_type((int(user.max()) + 1) * items)) * items
+    pairs += item.astype(pairs.dtype, copy=False)
     positives = pairs[rows["positives"].to_numpy() > 0]
     free = FREE_POSITIVES if len(positives) > _CHECKED_POSITIVES else 0
     suspects = pl.Series(
-        np.concatenate([_frequent(positives, free), _frequent(pairs, FREE_EVENTS)])
+        np.concatenate([_frequent(positives, items, free), _frequent(pairs, items, FREE_EVENTS)])
     )
     return rows.filter(pl.Series(pairs).is_in(suspects.implode()) if len(suspects) else False)
 
 
-def _frequent(pairs: Integers, times: int) -> Integers:
+def _frequent(pairs: NDArray[Any], items: int, times: int) -> NDArray[Any]:
     """Those that occur more often than that, and have more than one user's share of their item."""
     pairs = np.sort(pairs)
     later = pairs[times:]
@@ -173,5 +173,5 @@ def _frequent(pairs: Integers, times: int) -> Integers:
     if not len(repeated):
         return repeated
     own = np.searchsorted(pairs, repeated, "right") - np.searchsorted(pairs, repeated)
-    others = np.bincount(pairs & _ITEM_BITS)[repeated & _ITEM_BITS] - own
+    others = np.bincount((pairs % items).astype(np.intp))[repeated % items] - own
     return repeated.compress(own > _FAIR_SHARE * others)

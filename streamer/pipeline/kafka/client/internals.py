@@ -13,6 +13,7 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
 from kafka.net.transport import KafkaTCPTransport
 from kafka.producer.producer_batch import ProducerBatch
+from kafka.protocol.frame import KafkaBytes
 from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
@@ -147,6 +148,7 @@ def fetch_chunks(consumer: Any) -> None:
     """Make the consumer's `poll` return Chunks in place of single records."""
     consumer._fetcher.__class__ = _ChunkFetcher
     KafkaTCPTransport._sock_recv = _receive
+    KafkaBytes.read, KafkaBytes.write = _read, _write
 
 
 def _receive(transport: Any) -> tuple[bytes, Exception | None]:
@@ -158,6 +160,18 @@ def _receive(transport: Any) -> tuple[bytes, Exception | None]:
     except OSError as error:
         return b"", errors.KafkaConnectionError(error)
     return data, None if data else errors.KafkaConnectionError("socket disconnected")
+
+
+def _read(frame: Any, size: int | None = None) -> bytes:
+    """The library copies each response twice as it writes it to a frame, and twice to read it."""
+    start = frame._idx
+    frame._idx = len(frame) if size is None else min(start + size, len(frame))
+    return bytes(memoryview(frame)[start : frame._idx])
+
+
+def _write(frame: Any, data: bytes) -> None:
+    start, frame._idx = frame._idx, frame._idx + len(data)
+    memoryview(frame)[start : frame._idx] = data
 
 
 class Chunk(NamedTuple):

@@ -24,6 +24,7 @@ DIGESTS = {
     "kafka.producer.producer_batch": "4ece612b83b3",
     "kafka.producer.record_accumulator": "a5c82e3f295d",
     "kafka.producer.sender": "543abf560048",
+    "kafka.protocol.frame": "29a26621a0ff",
     "kafka.record.default_records": "77d33d7a8a1d",
     "kafka.record.memory_records": "ef7bf0878f01",
 }
