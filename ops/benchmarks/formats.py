@@ -32,7 +32,7 @@ from streamer.pipeline.decoders import decoder_for
 from streamer.pipeline.files.load import load_file
 from streamer.pipeline.kafka.client.member import CHUNK_RECORDS
 from streamer.pipeline.kafka.consumer import Consumer
-from tests.pipeline.decode.decoding import as_records
+from tests.pipeline.decode.decoding import in_buffer
 from tests.pipeline.decode.registry import StandInRegistry, avro_record, message_class, proto_fields
 from tests.support.kafka import Broker
 
@@ -90,9 +90,9 @@ def encodings(events, registry):
 
 def decoding_rate(settings, values):
     decoder = decoder_for(settings.all_topics()[0], settings)
-    records = as_records(values[:CHUNK_RECORDS])
     seconds = []
     for _ in range(20):
+        records = in_buffer(values[:CHUNK_RECORDS])
         start = time.process_time()
         count = sum(decoded.interactions.height for _, decoded in decoder.pieces(records))
         seconds.append(time.process_time() - start)

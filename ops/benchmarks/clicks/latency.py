@@ -37,19 +37,21 @@ BRUTE_FORCE = """SELECT * FROM streamer.rank_items(%(user)s, ARRAY(
     EXCEPT SELECT unnest(item_ids) FROM streamer_data.likes WHERE user_id = %(user)s)) LIMIT 10"""
 BULK = "SELECT sum(streamer.score(user_id, item_id)) FROM pairs"
 VIEW = "SELECT sum(score) FROM pairs JOIN streamer.scores USING (user_id, item_id)"
-# The same sums, written by hand on the private tables.
+# The same sums, written by hand on the private tables. A user outside the span has no weights.
+_SMOOTHED = """streamer_data.smoothed(
+    streamer_data.lift(u.events, u.positives, %(user_strength)s, %(overall)s),
+    streamer_data.lift(i.events, i.positives, %(item_strength)s, %(overall)s), %(overall)s)"""
+_COUNTS = """pairs p LEFT JOIN streamer_data.user_counts u USING (user_id)
+    LEFT JOIN streamer_data.item_counts i USING (item_id)"""
 JOINS = {
-    "smoothed": """
-        SELECT sum(streamer_data.smoothed(
-            streamer_data.lift(u.events, u.positives, %(user_strength)s, %(overall)s),
-            streamer_data.lift(i.events, i.positives, %(item_strength)s, %(overall)s), %(overall)s))
-        FROM pairs LEFT JOIN streamer_data.user_counts u USING (user_id)
-        LEFT JOIN streamer_data.item_counts i USING (item_id)""",
-    "plsa": """
-        SELECT sum((SELECT sum(a::float8 * b) FROM unnest(u.weights, i.weights) z (a, b)))
-        FROM pairs p
-        JOIN streamer_data.user_weights u ON u.fit_id = %(fit_id)s AND u.user_id = p.user_id
-        JOIN streamer_data.item_weights i ON i.fit_id = %(fit_id)s AND i.item_id = p.item_id""",
+    "smoothed": f"SELECT sum({_SMOOTHED}) FROM {_COUNTS}",
+    "plsa": f"""
+        SELECT sum(coalesce(
+            (SELECT sum(a::float8 * b) FROM unnest(uw.weights, iw.weights) z (a, b)), {_SMOOTHED}))
+        FROM {_COUNTS}
+        LEFT JOIN streamer_data.user_weights uw ON (uw.fit_id, uw.user_id) = (%(fit_id)s, p.user_id)
+        LEFT JOIN streamer_data.item_weights iw ON (iw.fit_id, iw.item_id) = (%(fit_id)s, p.item_id)
+    """,
 }
 
 
@@ -151,7 +153,10 @@ def recommendations(url, cursor, items):
 
 if __name__ == "__main__":
     random.seed(0)
-    for case in sys.argv[1:] or ["users", "trending", "4000", "1000000"]:
+    cases = sys.argv[1:] or ["users", "trending", "4000", "1000000"]
+    if not all(case.isdigit() or case in ("users", "trending") for case in cases):
+        sys.exit(__doc__)
+    for case in cases:
         with scratch_database() as (url, _), closing(psycopg2.connect(url)) as connection:
             connection.autocommit = True
             cursor = connection.cursor()

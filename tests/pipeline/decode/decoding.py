@@ -8,7 +8,7 @@ import numpy as np
 from streamer.config.topics import Topic, TopicSettings
 from streamer.pipeline.decode.frames import FrameValues
 from streamer.pipeline.decoders import decoder_for
-from streamer.records import Records
+from streamer.records import BufferValues, Records
 
 GOOD = {"user": "u", "item": "i", "clicked": True}
 # Enough for the decoder to work a column at a time.
@@ -27,6 +27,14 @@ def as_records(values, keys=None, headers=None):
         key=lambda row: keys[row] if keys else None,
         headers=lambda row: headers[row] if headers else {},
     )
+
+
+def in_buffer(values):
+    """Records as the default Kafka client gives them."""
+    sizes = np.array([-1 if value is None else len(value) for value in values])
+    ends = (sizes.clip(0) + 1).cumsum()
+    data = b"".join(b'"' + (value or b"") for value in values)
+    return replace(as_records(values), values=BufferValues(data, ends - sizes.clip(0), sizes))
 
 
 def decoder(kind="interactions", registry=None, **options):

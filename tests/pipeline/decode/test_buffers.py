@@ -4,14 +4,13 @@ import json
 import random
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from ops.fuzz.decoder import change_bytes, change_document
 from streamer.pipeline.decode import decoder as decoding
 from streamer.pipeline.decode.json_parser import JsonParser
-from streamer.records import MAX_RECORD_BYTES, BufferValues
-from tests.pipeline.decode.decoding import MANY, as_records, decoder
+from streamer.records import MAX_RECORD_BYTES
+from tests.pipeline.decode.decoding import MANY, as_records, decoder, in_buffer
 
 PLAIN = {"user": "u", "item": 7, "clicked": True, "time": 1_700_000_000_123, "id": "e"}
 NESTED = {
@@ -47,13 +46,6 @@ def small_buffers(monkeypatch):
 
 def encoded(document):
     return json.dumps(document, ensure_ascii=False).encode(errors="surrogatepass")
-
-
-def in_buffer(values):
-    sizes = np.array([-1 if value is None else len(value) for value in values])
-    ends = (sizes.clip(0) + 1).cumsum()
-    data = b"".join(b'"' + (value or b"") for value in values)
-    return replace(as_records(values), values=BufferValues(data, ends - sizes.clip(0), sizes))
 
 
 def assert_same(made, values):
