@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -12,7 +14,7 @@ from streamer.features import WRITERS
 from streamer.pipeline.files.load import load_file
 from streamer.pipeline.files.reading.options import FileOptions
 from tests.pipeline.files.reading import write
-from tests.support.commands import eventually
+from tests.support.commands import environment, eventually
 from tests.support.counts import totals
 
 
@@ -23,6 +25,14 @@ def table(start, stop):
 
 HEADER = "user,item,rating\n"
 HUNDRED = HEADER + table(0, 100)
+# The command, made to commit after each chunk. A quick machine would load the whole file at once.
+IN_SMALL_BATCHES = """
+from streamer.cli.app import main
+from streamer.pipeline import writer
+
+writer.MAX_BATCH_BYTES = 1
+main()
+"""
 
 
 @pytest.fixture
@@ -133,7 +143,7 @@ def test_two_loads_at_once_count_once(database, sql):
     assert totals(sql) == (20_000, 4000)
 
 
-def test_a_killed_load_is_finished_by_the_next(cli, spawn, sql):
+def test_a_killed_load_is_finished_by_the_next(cli, addresses, sql):
     arguments = "load", "interactions", write(HEADER + table(0, 200_000)), "--positive-rating", 5
     # Lets the first batch through, and holds up the next.
     sql("""
@@ -144,10 +154,12 @@ def test_a_killed_load_is_finished_by_the_next(cli, spawn, sql):
         CREATE TRIGGER stall BEFORE UPDATE ON streamer_data.offsets
         FOR EACH ROW WHEN (OLD.counted > 0) EXECUTE FUNCTION stall()
     """)
-    process = spawn(*arguments)
-    eventually(lambda: totals(sql)[0] > 0)
-    process.kill()
-    process.wait()
+    command = [sys.executable, "-c", IN_SMALL_BATCHES, *map(str, arguments)]
+    with subprocess.Popen(command, env=environment(addresses)) as process:
+        try:
+            eventually(lambda: totals(sql)[0] > 0)
+        finally:
+            process.kill()
     sql("INSERT INTO public.go DEFAULT VALUES")
     assert 0 < json.loads(cli(*arguments, "--json").stdout)["loaded"] < 200_000
     assert totals(sql) == (200_000, 40_000)
