@@ -25,6 +25,8 @@ SERVED = """
 
 
 def cycle(url, name):
+    # Autovacuum would otherwise clean up after ingest while the cycle is measured.
+    query(url, "VACUUM")
     # The first change to a page after a checkpoint puts the whole page in the WAL.
     query(url, "CHECKPOINT")
     [(start,)] = query(url, "SELECT pg_current_wal_lsn()")
