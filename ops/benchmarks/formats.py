@@ -92,6 +92,7 @@ def decoding_rate(settings, values):
     decoder = decoder_for(settings.all_topics()[0], settings)
     seconds = []
     for _ in range(20):
+        # A buffer keeps the objects that it has made, so each round needs a new one.
         records = in_buffer(values[:CHUNK_RECORDS])
         start = time.process_time()
         count = sum(decoded.interactions.height for _, decoded in decoder.pieces(records))

@@ -65,7 +65,6 @@ def test_a_worker_that_stays_paused_fails_the_job(run, dask_cluster, monkeypatch
             run(len)
     finally:
         set_status(Status.running)
-    monkeypatch.undo()
     assert run(len) == 500
 
 
