@@ -11,10 +11,10 @@ from streamer.pipeline.rejects import Reject
 from streamer.records import Decoded, Partition, ProductChange, Records
 
 # Rough memory for a frame, and for each kind of record, on their way into PostgreSQL. Products
-# weigh more than they hold, which keeps their slower transactions short.
+# and rejects weigh more than they hold, since they gain nothing from a large batch.
 _FRAME_BYTES = 16_000
 _PRODUCT_BYTES = 4_000
-_REJECT_BYTES = 600
+_REJECT_BYTES = 2_000
 _TEXT_COPIES = 8
 
 
