@@ -7,10 +7,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from streamer.arrays import Flags, Floats, Integers, Matrix
 from streamer.clicks.lists.model.histories import Histories
+from streamer.clicks.models.keys import Keys, draws
 from streamer.clicks.shards.steps import Shards, total
 
 P = ParamSpec("P")
@@ -26,7 +26,7 @@ class Block:
     shards: range
     rows: Histories
     # A hash of each user's id.
-    keys: NDArray[np.uint64]
+    keys: Keys
     # The users who get a stored list: each one's code and id, and the item and time of their last
     # like.
     listed: pl.DataFrame
@@ -65,10 +65,10 @@ class Block:
     @property
     def user_draws(self) -> Floats:
         """A random number for each user. Like those of rows, it is the same in any block."""
-        return _uniform(self.keys)
+        return draws(self.keys, 0)
 
     def row_draws(self, rows: Histories) -> Floats:
-        return _uniform(self.keys[rows.user] + rows.steps_back.astype(np.uint64) + np.uint64(1))
+        return draws(self.keys[rows.user] + rows.steps_back.astype(np.uint64) + np.uint64(1), 0)
 
 
 class Blocks:
@@ -93,10 +93,3 @@ def _add_up(blocks: list[Block], step: Any, arguments: Any, keywords: Any) -> An
     for block in blocks:
         summed = total([summed, step(block, *arguments, **keywords)])
     return summed
-
-
-def _uniform(keys: NDArray[np.uint64]) -> Floats:
-    """From 0 to 1, by the mixing steps of SplitMix64."""
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        keys = (keys ^ keys >> np.uint64(shift)) * np.uint64(factor)
-    return (keys >> np.uint64(11)).astype(np.float64) / 2**53
