@@ -7,7 +7,7 @@ from itertools import chain
 from streamer.catalogue import classifier, suspects
 from streamer.catalogue.classifier import TEXTBOOK_ALPHA, ClassifierState
 from streamer.catalogue.model.fitting import TunedModel, fit
-from streamer.catalogue.model.folds import Sample, fold_of, held_out
+from streamer.catalogue.model.folds import ProductSample, fold_of, held_out
 from streamer.catalogue.model.metrics import measure
 from streamer.catalogue.model.naive_bayes import textbook_probabilities
 from streamer.catalogue.products import lock_products
@@ -87,7 +87,7 @@ def _refusal(model: TunedModel, alpha: float, held_back: bool) -> str | None:
 
 
 def _evaluate(
-    sample: Sample, state: ClassifierState, tuned: TunedModel | None, alpha: float
+    sample: ProductSample, state: ClassifierState, tuned: TunedModel | None, alpha: float
 ) -> CategoryRun:
     """Without a `tuned` model, the figures are those of the textbook one with this `alpha`."""
     if len(sample.categories) < 2:

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from streamer.catalogue import tokens
 from streamer.catalogue.classifier import ClassifierState
-from streamer.catalogue.model.folds import Sample
+from streamer.catalogue.model.folds import ProductSample
 from streamer.catalogue.word_counts import product_stems, read_counts
 from streamer.database.connections import Connection
 from streamer.database.frames import frame
@@ -31,7 +31,7 @@ _PRODUCTS = {"hash": pl.Int64} | dict.fromkeys(
 )
 
 
-def read_sample(connection: Connection, state: ClassifierState, start: int = 0) -> Sample:
+def read_sample(connection: Connection, state: ClassifierState, start: int = 0) -> ProductSample:
     """Products whose titles' hashes are the next from `start` on.
 
     The connection must see one snapshot, and the catalogue must have a product.
@@ -67,7 +67,7 @@ def read_sample(connection: Connection, state: ClassifierState, start: int = 0) 
     names = names.join(words, on="word").with_columns(weight=weight)
     names = names.select("text", "column", pl.col("weight") / pl.sum("weight").over("text"))
     labels = products["category"].replace_strict(categories["category"], categories["label"])
-    return Sample(
+    return ProductSample(
         products=products.drop("description", "head"),
         labels=labels.cast(pl.Int64).to_numpy(),
         tokens=matrix(held),

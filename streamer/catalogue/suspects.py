@@ -6,7 +6,7 @@ import polars as pl
 
 from streamer.catalogue.classifier import ClassifierState
 from streamer.catalogue.model.fitting import TunedModel
-from streamer.catalogue.model.folds import Sample
+from streamer.catalogue.model.folds import ProductSample
 from streamer.catalogue.sample import read_sample
 from streamer.database.bulk import copy_in, literal
 from streamer.database.connections import Connection
@@ -26,8 +26,8 @@ class Checked(NamedTuple):
 
 
 def next_sample(
-    connection: Connection, state: ClassifierState, first: Sample
-) -> tuple[int, Sample] | None:
+    connection: Connection, state: ClassifierState, first: ProductSample
+) -> tuple[int, ProductSample] | None:
     """Part of what `first` leaves out, from where the last cycle stopped, with its start."""
     if not (state.tunable and 0 < len(first.labels) < state.products):
         return None
@@ -35,7 +35,7 @@ def next_sample(
     return start, read_sample(connection, state, start)
 
 
-def check(model: TunedModel, other: tuple[int, Sample] | None) -> list[Checked]:
+def check(model: TunedModel, other: tuple[int, ProductSample] | None) -> list[Checked]:
     if other is None:
         return [Checked(0, _HASHES, model.suspects())]
     start, sample = other
@@ -54,5 +54,5 @@ def store(connection: Connection, checked: list[Checked]) -> None:
             copy_in(connection, "streamer_data.suspect_labels", rows)
 
 
-def _end(sample: Sample) -> int:
+def _end(sample: ProductSample) -> int:
     return int(sample.hashes.max()) + 1 if len(sample.hashes) else _HASHES

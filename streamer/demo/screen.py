@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from streamer.demo.tour import Question
+from streamer.demo.tour import TourQuery
 
 
 class Screen:
@@ -34,7 +34,7 @@ class Screen:
         self._console.print(Text.assemble((done, "green"), seconds), soft_wrap=True)
 
     def answer(
-        self, question: Question, columns: Sequence[str], rows: Sequence[Sequence[object]]
+        self, question: TourQuery, columns: Sequence[str], rows: Sequence[Sequence[object]]
     ) -> None:
         self.line(f"\n{question.heading}", "bold")
         self.indented(question.sql, "cyan")

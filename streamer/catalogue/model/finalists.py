@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 from scipy.special import softmax
 
 from streamer.arrays import Codes, Flags, Floats, Integers
-from streamer.catalogue.model.folds import Sample
+from streamer.catalogue.model.folds import ProductSample
 from streamer.catalogue.model.naive_bayes import HeldOutTitles
 from streamer.catalogue.model.network import Network
 from streamer.kernels import kernel
@@ -144,7 +144,9 @@ class Scores:
         return np.asarray(softmax(self.scores, axis=1))
 
 
-def vote(sample: Sample, fold: HeldOutTitles, *, with_labels: bool = False) -> tuple[Codes, Floats]:
+def vote(
+    sample: ProductSample, fold: HeldOutTitles, *, with_labels: bool = False
+) -> tuple[Codes, Floats]:
     """Each title's finalists and their votes. `with_labels` makes its own category one of them."""
     products, entropies = _products_and_entropies(fold.counts)
     word = np.repeat(np.arange(len(products)), np.diff(fold.counts.indptr))
@@ -160,7 +162,7 @@ def vote(sample: Sample, fold: HeldOutTitles, *, with_labels: bool = False) -> t
 
 
 def describe(
-    sample: Sample, fold: HeldOutTitles, network: Network, *, with_labels: bool = False
+    sample: ProductSample, fold: HeldOutTitles, network: Network, *, with_labels: bool = False
 ) -> Finalists:
     categories, votes = vote(sample, fold, with_labels=with_labels)
     word_products, entropies = _products_and_entropies(fold.counts)

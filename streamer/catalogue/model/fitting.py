@@ -16,7 +16,7 @@ from streamer.catalogue.model.finalists import (
     describe,
     vote,
 )
-from streamer.catalogue.model.folds import FOLDS, Sample, fold_of, held_out
+from streamer.catalogue.model.folds import FOLDS, ProductSample, fold_of, held_out
 from streamer.catalogue.model.naive_bayes import HeldOutTitles, textbook_probabilities
 from streamer.catalogue.model.network import Network, fit_network
 from streamer.catalogue.model.suspects import suspects
@@ -32,7 +32,7 @@ _QUERY_FOLDS = 3
 
 @dataclass(frozen=True)
 class TunedModel:
-    sample: Sample
+    sample: ProductSample
     parameters: ClassifierParameters
     trust: Trust
     # For each fold, a network that has seen neither it nor the test. Then one that has seen all.
@@ -60,7 +60,7 @@ class TunedModel:
         tuned, textbook, hashes = map(np.concatenate, zip(*parts, strict=True))
         return gate_figures(tuned, textbook, hashes, short_queries=short_queries)
 
-    def suspects(self, other: Sample | None = None) -> pl.DataFrame:
+    def suspects(self, other: ProductSample | None = None) -> pl.DataFrame:
         """Among the products of its own sample, or of another one from the same snapshot."""
         if other is None:
             return _suspects(self.sample, self.parameters, self.trust, self.networks.__getitem__)
@@ -77,7 +77,9 @@ class TunedModel:
         return _suspects(other, parameters, self.trust, lambda _: network)
 
 
-def fit(sample: Sample, fixed_alpha: float | None, textbook_alpha: float) -> TunedModel | None:
+def fit(
+    sample: ProductSample, fixed_alpha: float | None, textbook_alpha: float
+) -> TunedModel | None:
     """None if too few titles can be judged without their own products."""
     folds = [fold_of(sample, n, sample.titles, held_out(sample, n)) for n in range(FOLDS)]
     useful = (((f.known.sum(axis=1) > 0) & (f.products[f.labels] > 0)).sum() for f in folds[1:])
@@ -116,7 +118,7 @@ def fit(sample: Sample, fixed_alpha: float | None, textbook_alpha: float) -> Tun
 
 
 def _suspects(
-    sample: Sample,
+    sample: ProductSample,
     parameters: ClassifierParameters,
     trust: Trust,
     network_of: Callable[[int], Network],

@@ -16,7 +16,7 @@ _OFTEN_ALONE = 0.25
 
 
 @dataclass(frozen=True)
-class Sample:
+class ProductSample:
     """Some products, with the counts of the whole catalogue that bear on them."""
 
     # A row for each product and category: `id`, `title`, `category`, `decided_by` and the title's
@@ -80,7 +80,12 @@ class Sample:
 
 
 def fold_of(
-    sample: Sample, number: int, cues: csr_array, left_out: Flags, *, every_label: bool = False
+    sample: ProductSample,
+    number: int,
+    cues: csr_array,
+    left_out: Flags,
+    *,
+    every_label: bool = False,
 ) -> HeldOutTitles:
     """The `cues` of one fold's products, with the counts less the products that are `left_out`.
 
@@ -110,6 +115,6 @@ def fold_of(
     )
 
 
-def held_out(sample: Sample, number: int) -> Flags:
+def held_out(sample: ProductSample, number: int) -> Flags:
     """The products that nothing may learn from, if it is to score this fold."""
     return np.isin(sample.folds, [0, number])

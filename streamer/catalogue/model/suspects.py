@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from streamer.arrays import Floats
 from streamer.catalogue.model.finalists import Finalists
-from streamer.catalogue.model.folds import Sample
+from streamer.catalogue.model.folds import ProductSample
 
 # Labels whose support lies in this range are weak, but nearly all right. The more of them there
 # are, the more right labels lie further down too, and so the lower the limit for a suspect is.
@@ -18,7 +18,9 @@ _LEAST_DEPARTMENT = 20
 _SUGGESTIONS = 3
 
 
-def suspects(sample: Sample, finalists: Finalists, shares: Floats, chances: Floats) -> pl.DataFrame:
+def suspects(
+    sample: ProductSample, finalists: Finalists, shares: Floats, chances: Floats
+) -> pl.DataFrame:
     """Rows for the table `suspect_labels`. Each title's own category must be among its finalists,
     and `chances` are the first finalists' probabilities.
     """
@@ -45,7 +47,9 @@ def suspects(sample: Sample, finalists: Finalists, shares: Floats, chances: Floa
     )
 
 
-def _support(sample: Sample, finalists: Finalists, shares: Floats, chances: Floats) -> Floats:
+def _support(
+    sample: ProductSample, finalists: Finalists, shares: Floats, chances: Floats
+) -> Floats:
     """A label's share, with a tenth of its department's and of how often such titles have it.
 
     A small category's shares are small even where it is right, so each is set against its size.

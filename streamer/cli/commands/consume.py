@@ -22,7 +22,7 @@ def command(
     from streamer.cli.child_consumers import run_children
     from streamer.cli.consuming import run_consumer
     from streamer.cli.monitoring import monitored
-    from streamer.pipeline.kafka.client.cluster import Cluster
+    from streamer.pipeline.kafka.client.cluster import KafkaCluster
 
     port = metrics_port or settings.consumer_metrics_port
     with (
@@ -33,7 +33,7 @@ def command(
             tally = run_consumer(settings, drain, retry_on_outage=False, service_id=service_id)
         else:
             # A wrong address fails here, once. The children then wait out any outage.
-            with Cluster(settings):
+            with KafkaCluster(settings):
                 job = partial(
                     run_consumer, settings, drain, retry_on_outage=True, service_id=service_id
                 )

@@ -53,10 +53,10 @@ class Dataset:
         firsts, lasts = zip(*(part.unsettled_us for part in extents), strict=True)
         self.unsettled_us = int(min(firsts)), int(max(lasts))
         self._has_contexts = any(part.has_contexts for part in extents)
-        self.clock = stream.Clock(clock_us)
+        self.clock = stream.ClockHistory(clock_us)
         if self.events <= _MOST_CLOCKED_EVENTS:
             rows = map(np.concatenate, zip(*shards.each(EvaluationPart.timed_rows), strict=True))
-            self.clock = stream.Clock.following(clock_us, *rows)
+            self.clock = stream.ClockHistory.following(clock_us, *rows)
         # Items' decayed counts at `first_us`.
         self.older_decayed = np.zeros((len(item_keys), stream.DECAYED), np.float32)
         self.older_decayed[:, stream.FOR_EVER] = older_items.events - older_items.positives

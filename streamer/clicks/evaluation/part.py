@@ -147,7 +147,7 @@ class EvaluationPart(Withholding, ModelPart):
         h = self.split.history
         return counts_before(h.item, self.split.counted, h.time_us, h.items, items, times_us)
 
-    def start_replay(self, effects: Effects, clock: stream.Clock) -> None:
+    def start_replay(self, effects: Effects, clock: stream.ClockHistory) -> None:
         h, self._clock = self.split.history, clock
         self._effects = of_contexts(effects, h.contexts)
         self._replay = stream.Replay(h, np.exp(self._effects), clock, self.split is self.timeline)

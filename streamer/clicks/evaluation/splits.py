@@ -53,7 +53,7 @@ class Split:
     def start_live(self, live: Live, effects: Effects | None) -> None:
         """Start the replay. With no stored `effects`, fit those and give `live` a first sample."""
         dataset, cut = self.dataset, self.cuts[0]
-        clock = dataset.clock if self.in_time else stream.Clock(NO_TIME)
+        clock = dataset.clock if self.in_time else stream.ClockHistory(NO_TIME)
         found = dataset.effects(cut) if effects is None else effects
         dataset.shards.each(EvaluationPart.start_replay, found, clock)
         if effects is None:

@@ -10,7 +10,7 @@ import polars as pl
 
 from streamer.clicks.lists.common import write_common
 from streamer.clicks.lists.model.blocks import Block
-from streamer.clicks.lists.model.evaluation import Measures, Verdict, judge
+from streamer.clicks.lists.model.evaluation import ListVerdict, Measures, judge
 from streamer.clicks.lists.model.fit import fit
 from streamer.clicks.lists.model.registry import CLICKS, PERSONAL, RECENT
 from streamer.clicks.lists.model.splits import held_out
@@ -20,7 +20,7 @@ from streamer.clicks.lists.snapshot import Snapshot, read_snapshot
 from streamer.clicks.lists.start import (
     MOST_AGE,
     Choices,
-    Start,
+    ListStart,
     advance_start,
     has_drifted,
     read_start,
@@ -80,7 +80,7 @@ class _Cycle:
         self._run_id, self._waiting_share = run_id, 0.0
         self.written = self.reason = ""
 
-    def try_going_on(self, start: Start) -> str | None:
+    def try_going_on(self, start: ListStart) -> str | None:
         """Return why that was not possible, if it was not."""
         snapshot = self._snapshot
         if obstacle := start.obstacle(snapshot):
@@ -150,7 +150,7 @@ class _Cycle:
         self.written = f"Wrote the lists of {len(due):,} items and {users:,} users."
         return items
 
-    def _publish(self, connection: Connection, verdict: Verdict, *, goes_on: bool) -> None:
+    def _publish(self, connection: Connection, verdict: ListVerdict, *, goes_on: bool) -> None:
         self.reason = SQL.publish(
             connection,
             fit_id=self._run_id,
@@ -165,7 +165,7 @@ class _Cycle:
             **self._snapshot.choosing._asdict(),
         ).scalar_one()
 
-    def _model_for_users(self, verdict: Verdict) -> str | None:
+    def _model_for_users(self, verdict: ListVerdict) -> str | None:
         """Users' own lists are made only for a personal model that is going to serve."""
         pinned = self._serving.pinned
         if pinned == CLICKS or not (pinned or self._snapshot.choosing.users_choose):

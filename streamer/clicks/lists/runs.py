@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from streamer.clicks.lists.model.blocks import Blocks
 from streamer.clicks.lists.model.evaluation import Measures, measure
-from streamer.clicks.lists.model.fit import Fit, fit
+from streamer.clicks.lists.model.fit import ListFit, fit
 from streamer.clicks.lists.model.splits import ListProtocol, held_out
 from streamer.clicks.lists.model.training import Models, tune
 from streamer.clicks.lists.snapshot import read_snapshot
@@ -21,7 +21,7 @@ _MOST_TESTED_USERS = 200_000
 _NO_TEST = "Nobody could be tested: a test needs users who liked at least two items."
 
 
-def compare(blocks: Blocks, most_users: int) -> tuple[Fit, dict[str, Measures]]:
+def compare(blocks: Blocks, most_users: int) -> tuple[ListFit, dict[str, Measures]]:
     """Fit the training part from nothing, and test. A second split inside it picks the settings."""
     with held_out(blocks):
         tuning = tune(blocks, fit(blocks))

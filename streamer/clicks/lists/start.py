@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from streamer.arrays import Codes, Floats
-from streamer.clicks.lists.model.evaluation import Verdict, kept_gain
+from streamer.clicks.lists.model.evaluation import ListVerdict, kept_gain
 from streamer.clicks.lists.model.training import Tuning
 from streamer.clicks.lists.model.vectors import Basis
 from streamer.clicks.lists.snapshot import JOB, Snapshot, codes_of
@@ -35,14 +35,14 @@ _MOST_LOST_NDCG = 0.01
 class Choices(NamedTuple):
     """What held-out likes decided."""
 
-    verdict: Verdict
+    verdict: ListVerdict
     tuning: Tuning
     # For each personal model, where the history is one item.
     item_weights: Mapping[str, Floats]
 
 
 @dataclass(frozen=True)
-class Start:
+class ListStart:
     """A row of `list_start`."""
 
     began_at: datetime
@@ -61,7 +61,7 @@ class Start:
     def choices(self) -> Choices:
         verdict, (half_life, floors, weights), item_weights = self.settings
         tuning = Tuning(half_life, np.array(floors), _as_arrays(weights))
-        return Choices(Verdict(*verdict), tuning, _as_arrays(item_weights))
+        return Choices(ListVerdict(*verdict), tuning, _as_arrays(item_weights))
 
     def basis_for(self, snapshot: Snapshot) -> Basis:
         rows = np.frombuffer(self.basis, "<f2").reshape(len(self.item_ids), -1)
@@ -95,9 +95,9 @@ class Start:
         return None if self.item_ids and snapshot.likes else "there were no likes"
 
 
-def read_start(connection: Connection) -> Start | None:
+def read_start(connection: Connection) -> ListStart | None:
     row = SQL.read(connection).one_or_none()
-    return Start(*row) if row else None
+    return ListStart(*row) if row else None
 
 
 def has_drifted(connection: Connection, snapshot: Snapshot, recent: Floats) -> bool:

@@ -29,7 +29,7 @@ DECAY_PER_US = math.log(2) / 1e6 / np.array(HALF_LIVES_S)
 _NO_TIMES = np.empty(0, np.int64)
 
 
-class Clock(NamedTuple):
+class ClockHistory(NamedTuple):
     """The stream's clock after each of `times_us`, and never beyond `latest_us`.
 
     Without those, users follow each other so closely that the clock is the time itself.
@@ -58,7 +58,9 @@ class Replay:
 
     _ROWS_AT_ONCE = 1 << 18
 
-    def __init__(self, history: History, odds: Floats, clock: Clock, timed: bool = True) -> None:
+    def __init__(
+        self, history: History, odds: Floats, clock: ClockHistory, timed: bool = True
+    ) -> None:
         self._history, self._odds, self._clock, self._timed = history, odds, clock, timed
         self._counts = np.zeros((history.items, DECAYED))
         self._counted_us = np.full(history.items, NO_TIME)
@@ -91,7 +93,7 @@ class UserReplay:
         self._history, (self._starts, self._rows) = history, history.by_user(wanted)
         self._items = history.item[self._rows]
 
-    def read(self, users: Codes, items: Codes, times_us: Integers, clock: Clock) -> Matrix:
+    def read(self, users: Codes, items: Codes, times_us: Integers, clock: ClockHistory) -> Matrix:
         """The users' columns of readings, from strictly earlier rows. Times must be in order."""
         h, readings = self._history, np.zeros((len(users), COLUMNS - USER_EVENTS), np.float32)
         readings[:, :2] = user_counts_before(h, h.kind, users, times_us)

@@ -53,7 +53,7 @@ class Withholding:
 
     def item_sums(self, items: Codes, times_us: Integers) -> Matrix:
         plain = replace(self.history, contexts=())
-        counts = stream.Replay(plain, np.empty(0), stream.Clock()).read(items, times_us + 1)
+        counts = stream.Replay(plain, np.empty(0), stream.ClockHistory()).read(items, times_us + 1)
         skips, positives = (
             counts[:, [first + stream.FOR_EVER, first + stream.ONE_HOUR]]
             for first in (stream.SKIPS, stream.POSITIVES)

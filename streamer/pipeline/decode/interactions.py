@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from streamer.config.topics import OUTCOMES, Topic
 from streamer.pipeline.decode import columns
 from streamer.pipeline.decode.documents import FieldColumns, Parser
-from streamer.pipeline.decode.lists import Events
+from streamer.pipeline.decode.lists import DocumentEvents
 from streamer.pipeline.decode.mapping import DELETION_MARKS, FieldMapping
 from streamer.pipeline.decode.outcomes import FILTERED, Outcomes
 from streamer.pipeline.decode.times import DAY_COUNT, DAY_COUNTS_US
@@ -75,13 +75,15 @@ class Interactions:
             decoded.interactions = frame[np.flatnonzero(counted)]
         return decoded
 
-    def _codes(self, table: FieldColumns, events: Events) -> NDArray[np.uint32]:
+    def _codes(self, table: FieldColumns, events: DocumentEvents) -> NDArray[np.uint32]:
         fields = {n: found for n in OUTCOMES if (found := self._mapping.column(table, events, n))}
         if events.documents is not None and len(set(map(len, fields.values()))) > 1:
             fields = {name: events.spread_column(values) for name, values in fields.items()}
         return self._outcomes.codes(fields, table.size)
 
-    def _convert(self, table: FieldColumns, events: Events, field: str) -> columns.Converted | None:
+    def _convert(
+        self, table: FieldColumns, events: DocumentEvents, field: str
+    ) -> columns.Converted | None:
         values = self._mapping.column(table, events, field)
         if field in ("user", "item"):
             return columns.ids(values or [None] * table.size, as_id)
@@ -102,7 +104,9 @@ class Interactions:
                     found.by_row[event] = DAY_COUNT
         return found
 
-    def _context(self, table: FieldColumns, events: Events, problems: list[_Problems]) -> pl.Series:
+    def _context(
+        self, table: FieldColumns, events: DocumentEvents, problems: list[_Problems]
+    ) -> pl.Series:
         members: dict[str, pl.Series] = {}
         for name in sorted(self._topic.context):
             field = f"context.{name}"
@@ -116,7 +120,11 @@ class Interactions:
         return pl.DataFrame(members).select("{" + joined + "}").to_series()
 
     def _filtered(
-        self, table: FieldColumns, events: Events, codes: NDArray[np.uint32], frame: pl.DataFrame
+        self,
+        table: FieldColumns,
+        events: DocumentEvents,
+        codes: NDArray[np.uint32],
+        frame: pl.DataFrame,
     ) -> NDArray[np.bool_]:
         filtered: NDArray[np.bool_] = codes == FILTERED
         if self._topic.where:
@@ -128,7 +136,7 @@ class Interactions:
         return filtered
 
     def _shows_nothing(
-        self, table: FieldColumns, events: Events, frame: pl.DataFrame
+        self, table: FieldColumns, events: DocumentEvents, frame: pl.DataFrame
     ) -> NDArray[np.bool_]:
         """An empty list is no fault, unless a click or other interest thereby has no item."""
         empty = np.zeros(table.size, bool)
@@ -145,7 +153,7 @@ class Interactions:
         self,
         frame: pl.DataFrame,
         table: FieldColumns,
-        events: Events,
+        events: DocumentEvents,
         filtered: NDArray[np.bool_],
         problems: list[_Problems],
     ) -> list[Rejection]:
@@ -161,7 +169,9 @@ class Interactions:
         users = frame["user"][bad[firsts]].to_list()
         return list(map(Rejection, rows.tolist(), reasons[bad[firsts]], users))
 
-    def _give_reasons(self, reasons: NDArray[np.object_], events: Events, found: _Problems) -> None:
+    def _give_reasons(
+        self, reasons: NDArray[np.object_], events: DocumentEvents, found: _Problems
+    ) -> None:
         if not found.by_row:
             return
         label = f"{self._mapping.label(found.field)} " if found.field else ""

@@ -18,7 +18,7 @@ _NO_ELEMENT = Lone((None,))
 
 
 @dataclass(slots=True)
-class Events:
+class DocumentEvents:
     """The events of a table's documents. Each document has at least one, if only to be rejected.
 
     So a column's length tells whether it has a value for each event or for each document. The
@@ -58,11 +58,11 @@ def repeated(values: Column, rows: NDArray[np.intp]) -> Column:
     return list(map(short.__getitem__, rows.tolist()))
 
 
-def fan_out(table: FieldColumns, paths: list[FieldPath], needs_positions: bool) -> Events:
+def fan_out(table: FieldColumns, paths: list[FieldPath], needs_positions: bool) -> DocumentEvents:
     """Replace the columns at these paths, which hold a tuple a document, by their elements."""
     lists = table.column(paths[0])
     counts = np.array([len(one) if type(one) is tuple else -1 for one in lists])
-    events = Events(0, empty=np.flatnonzero(counts == 0).tolist())
+    events = DocumentEvents(0, empty=np.flatnonzero(counts == 0).tolist())
     # These documents give one event each, which has no position.
     plain = (counts < 1) | (counts > MAX_LIST_ELEMENTS)
     for row in np.flatnonzero(plain).tolist():

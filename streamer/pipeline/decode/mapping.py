@@ -18,7 +18,7 @@ from streamer.pipeline.decode.documents import (
     single,
 )
 from streamer.pipeline.decode.keys import key_value
-from streamer.pipeline.decode.lists import Events, fan_out, repeated
+from streamer.pipeline.decode.lists import DocumentEvents, fan_out, repeated
 from streamer.records import Records
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class FieldMapping:
         except BadValueError as error:
             raise BadValueError(f"{self.label(name)} {error}") from None
 
-    def complete(self, table: FieldColumns, records: Records, parser: Parser) -> Events:
+    def complete(self, table: FieldColumns, records: Records, parser: Parser) -> DocumentEvents:
         """Add the columns of keys and headers, and fan out the list."""
         rows = range(len(records.values))
         values: Column
@@ -77,9 +77,9 @@ class FieldMapping:
             table.columns[path] = values
         if self._in_elements:
             return fan_out(table, self._in_elements, self._needs_positions)
-        return Events(table.size)
+        return DocumentEvents(table.size)
 
-    def column(self, table: FieldColumns, events: Events, name: str) -> Column | None:
+    def column(self, table: FieldColumns, events: DocumentEvents, name: str) -> Column | None:
         """For each row, the first of the field's paths that has a value."""
         columns = [table.columns[path] for path in self.fields[name] if path in table.columns]
         if not columns:
@@ -103,7 +103,7 @@ class FieldMapping:
         """For each row, a tuple of the values at all of the field's paths."""
         return list(zip(*map(table.column, self.fields[name]), strict=True)) or None
 
-    def filtered(self, table: FieldColumns, events: Events) -> NDArray[np.bool_]:
+    def filtered(self, table: FieldColumns, events: DocumentEvents) -> NDArray[np.bool_]:
         """Whether each event fails `where`."""
         fails = np.zeros(events.size, bool)
         for path, words in self._where.items():

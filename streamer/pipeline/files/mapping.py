@@ -11,7 +11,7 @@ from streamer.pipeline.files.reading.options import FileOptions
 from streamer.pipeline.suggestion.categories import find_separator
 from streamer.pipeline.suggestion.columns import (
     NO_COLUMN,
-    Choice,
+    ColumnChoice,
     MissingColumnsError,
     choose_columns,
 )
@@ -28,7 +28,7 @@ _AGAIN = ", and with --replace unless it is a snapshot."
 
 class FileMapping(NamedTuple):
     topic: Topic
-    choice: Choice
+    choice: ColumnChoice
     notes: tuple[str, ...]
     # Whether products have no category only because no column has a usual name for it.
     lacks_category: bool
@@ -97,7 +97,7 @@ def map_file(
 
 
 def _settle_categories(
-    sample: Sample, choice: Choice, lacks_category: bool, meaning: dict[str, Any]
+    sample: Sample, choice: ColumnChoice, lacks_category: bool, meaning: dict[str, Any]
 ) -> tuple[str, ...]:
     """Set `split_categories` in `meaning` where it is plain, and return notes on any doubt."""
     if lacks_category:
@@ -159,7 +159,7 @@ def _liked_columns(sample: Sample, kind: SourceKind, options: FileOptions) -> di
     return columns
 
 
-def _check_outcomes(sample: Sample, choice: Choice, given: Mapping[str, str]) -> None:
+def _check_outcomes(sample: Sample, choice: ColumnChoice, given: Mapping[str, str]) -> None:
     fields = choice.fields
     if not fields.keys() & OUTCOMES:
         missing = MissingColumnsError(sample, "--clicked, --rating or --type", 0)
@@ -174,7 +174,7 @@ def _check_outcomes(sample: Sample, choice: Choice, given: Mapping[str, str]) ->
         )
 
 
-def _with_paths(sample: Sample, choice: Choice, meaning: Mapping[str, Any]) -> dict[str, Any]:
+def _with_paths(sample: Sample, choice: ColumnChoice, meaning: Mapping[str, Any]) -> dict[str, Any]:
     """`where` and `context`, with the path of each column that they name."""
 
     def paths(flag: str, *texts: str) -> list[str]:

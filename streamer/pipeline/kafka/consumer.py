@@ -7,7 +7,7 @@ from streamer.config.settings import Settings
 from streamer.database.connections import Database
 from streamer.errors import BusyError, UnavailableError
 from streamer.pipeline.commit import Tally, Writers
-from streamer.pipeline.kafka.client.cluster import Cluster
+from streamer.pipeline.kafka.client.cluster import KafkaCluster
 from streamer.pipeline.kafka.drain import Drain
 from streamer.pipeline.kafka.reporting import StatusReporter
 from streamer.pipeline.kafka.session import Session, TopicsChangedError
@@ -57,7 +57,7 @@ class Consumer:
         with self._database.transaction() as connection:
             group = self._settings.group or default_group(connection)
         settings = self._settings.model_copy(update={"group": group})
-        with Cluster(settings) as cluster:
+        with KafkaCluster(settings) as cluster:
             session = Session(
                 settings,
                 self._database,

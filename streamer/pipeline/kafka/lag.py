@@ -7,7 +7,7 @@ from streamer.config.connections import ConnectionSettings
 from streamer.database.connections import Database
 from streamer.errors import StreamerError
 from streamer.monitor.heartbeat import Vitals
-from streamer.pipeline.kafka.client.cluster import Cluster
+from streamer.pipeline.kafka.client.cluster import KafkaCluster
 from streamer.pipeline.kafka.survey import surveyed_topics, take_survey
 from streamer.pipeline.sources import current_topics
 
@@ -34,5 +34,5 @@ def poll_lag(database: Database, settings: ConnectionSettings) -> None:
         sources = current_topics(connection)
         names = sources.keys() | surveyed_topics(connection)
     if settings.kafka_servers is not None and names:
-        with Cluster(settings) as cluster:
+        with KafkaCluster(settings) as cluster:
             take_survey(database, cluster, names, sources, cluster.describe(names))

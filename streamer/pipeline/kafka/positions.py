@@ -11,7 +11,7 @@ from typing import NamedTuple
 from streamer.database.connections import Database
 from streamer.errors import StreamError
 from streamer.pipeline import sources
-from streamer.pipeline.kafka.client.cluster import Cluster, Edge, TopicInfo
+from streamer.pipeline.kafka.client.cluster import Edge, KafkaCluster, TopicInfo
 from streamer.pipeline.kafka.topics import by_partition
 from streamer.pipeline.sources import Position, Source
 from streamer.records import Partition
@@ -26,7 +26,7 @@ class Loss(NamedTuple):
     message: str
 
 
-class Comparison(NamedTuple):
+class CheckedPositions(NamedTuple):
     stored: dict[Partition, Position]
     losses: dict[Partition, Loss]
     # Their leader did not answer, so they must not be read yet.
@@ -34,8 +34,8 @@ class Comparison(NamedTuple):
 
 
 def checked_positions(
-    database: Database, cluster: Cluster, source: Source, topic: TopicInfo
-) -> Comparison:
+    database: Database, cluster: KafkaCluster, source: Source, topic: TopicInfo
+) -> CheckedPositions:
     """Where to go on from. Stops if a log no longer has one of those places."""
     comparison = compare_positions(database, cluster, source, topic)
     if comparison.losses:
@@ -44,8 +44,8 @@ def checked_positions(
 
 
 def compare_positions(
-    database: Database, cluster: Cluster, source: Source, topic: TopicInfo
-) -> Comparison:
+    database: Database, cluster: KafkaCluster, source: Source, topic: TopicInfo
+) -> CheckedPositions:
     """Also stores the epoch of each valid offset that has none, as after `seek` or an upgrade."""
     # Offsets only grow. Asked in this order, a healthy partition never looks out of range.
     [earliest] = cluster.offsets(topic, Edge.EARLIEST)
@@ -57,7 +57,7 @@ def compare_positions(
     [latest] = cluster.offsets(topic, Edge.WRITTEN)
     by_number = {partition.number: position for partition, position in stored.items()}
     forks = find_forks(cluster, topic, by_number)
-    result = Comparison(stored, {}, set())
+    result = CheckedPositions(stored, {}, set())
     for partition, (offset, epoch) in stored.items():
         number = partition.number
         if not (number in earliest and number in latest and number in forks):
@@ -72,7 +72,7 @@ def compare_positions(
 
 
 def find_forks(
-    cluster: Cluster, topic: TopicInfo, positions: Mapping[int, Position]
+    cluster: KafkaCluster, topic: TopicInfo, positions: Mapping[int, Position]
 ) -> dict[int, int | None]:
     """By partition, the offset from which its log differs from what was read, or None if nowhere.
 

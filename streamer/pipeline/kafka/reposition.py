@@ -13,8 +13,8 @@ from streamer.database.connections import Connection, Database
 from streamer.errors import ConflictError, InputError, StreamError
 from streamer.pipeline import sources
 from streamer.pipeline.commit import Writers
-from streamer.pipeline.kafka.client.cluster import Cluster, Edge, no_leader
-from streamer.pipeline.kafka.positions import Comparison, compare_positions
+from streamer.pipeline.kafka.client.cluster import Edge, KafkaCluster, no_leader
+from streamer.pipeline.kafka.positions import CheckedPositions, compare_positions
 from streamer.pipeline.kafka.survey import clear_missed_deletions, has_missed_deletions
 from streamer.pipeline.kafka.topics import (
     as_source,
@@ -35,7 +35,12 @@ class Repositioner:
     """Each method returns a sentence that says what it did."""
 
     def __init__(
-        self, settings: Settings, database: Database, cluster: Cluster, name: str, confirm: Confirm
+        self,
+        settings: Settings,
+        database: Database,
+        cluster: KafkaCluster,
+        name: str,
+        confirm: Confirm,
     ) -> None:
         self.database = database
         self.cluster = cluster
@@ -128,7 +133,7 @@ class Repositioner:
         start_partitions(connection, new, self.info, starts)
         return new
 
-    def _compare(self, source: Source) -> Comparison:
+    def _compare(self, source: Source) -> CheckedPositions:
         """After a move, this also stores the leader epochs of the new offsets."""
         info = self.cluster.existing(self.name)
         return compare_positions(self.database, self.cluster, source, info)

@@ -15,7 +15,7 @@ from streamer.database.connections import Database
 from streamer.database.revision import check_revision
 from streamer.errors import BusyError, ConflictError, StreamerError, UnavailableError
 from streamer.pipeline.commit import Writers
-from streamer.pipeline.kafka.client.cluster import Cluster, TopicInfo
+from streamer.pipeline.kafka.client.cluster import KafkaCluster, TopicInfo
 from streamer.pipeline.kafka.client.member import GroupMember, KafkaUnavailableError, join_group
 from streamer.pipeline.kafka.drain import Drain
 from streamer.pipeline.kafka.lanes import LaneFeeder
@@ -50,7 +50,7 @@ class Session:
         self,
         settings: Settings,
         database: Database,
-        cluster: Cluster,
+        cluster: KafkaCluster,
         writers: Writers,
         stop: threading.Event,
         reporter: StatusReporter,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from streamer.config.settings import Settings
 from streamer.database.connections import Connection, Database
 from streamer.database.statements import Statements
-from streamer.pipeline.kafka.client.cluster import Cluster, Edge, TopicInfo
+from streamer.pipeline.kafka.client.cluster import Edge, KafkaCluster, TopicInfo
 from streamer.pipeline.kafka.topics import is_recreated
 from streamer.pipeline.sources import Source
 from streamer.records import Partition
@@ -42,7 +42,7 @@ class Survey(NamedTuple):
 
 def take_survey(
     database: Database,
-    cluster: Cluster,
+    cluster: KafkaCluster,
     names: Iterable[str],
     sources: Mapping[str, Source],
     found: Mapping[str, TopicInfo],
@@ -109,7 +109,7 @@ def default_group(connection: Connection) -> str:
     return str(SQL.default_group(connection).scalar_one())
 
 
-def _ends(cluster: Cluster, source: Source, info: TopicInfo) -> dict[Partition, Ends]:
+def _ends(cluster: KafkaCluster, source: Source, info: TopicInfo) -> dict[Partition, Ends]:
     readable, written = cluster.offsets(info, Edge.READABLE, Edge.WRITTEN)
     return {
         Partition(source.id, number): Ends(written[number], readable[number])

@@ -7,7 +7,7 @@ from streamer.config.topics import Topic
 from streamer.database.connections import Connection, Database
 from streamer.errors import SettingsError, StreamError
 from streamer.pipeline import sources
-from streamer.pipeline.kafka.client.cluster import Cluster, Edge, TopicInfo
+from streamer.pipeline.kafka.client.cluster import Edge, KafkaCluster, TopicInfo
 from streamer.pipeline.sources import Source
 from streamer.records import Partition
 
@@ -20,7 +20,9 @@ class Stream(NamedTuple):
     info: TopicInfo
 
 
-def find_streams(database: Database, cluster: Cluster, topics: list[Topic]) -> dict[str, Stream]:
+def find_streams(
+    database: Database, cluster: KafkaCluster, topics: list[Topic]
+) -> dict[str, Stream]:
     """The configured topics that exist, by name. A new one starts from its earliest offsets."""
     found = cluster.describe(topic.name for topic in topics)
     with database.transaction() as connection:

@@ -1,7 +1,7 @@
 """Whether a column's cells each list several categories."""
 
 from streamer.pipeline.decode.categories import split_names
-from streamer.pipeline.suggestion.columns import Choice
+from streamer.pipeline.suggestion.columns import ColumnChoice
 from streamer.pipeline.suggestion.names import plain
 from streamer.pipeline.suggestion.sample import Sample
 
@@ -10,7 +10,7 @@ _SEPARATORS = "|;,"
 _WOOCOMMERCE = {"type", "sku", "published", "shortdescription", "categories"}
 
 
-def find_separator(sample: Sample, choice: Choice) -> tuple[str | None, bool]:
+def find_separator(sample: Sample, choice: ColumnChoice) -> tuple[str | None, bool]:
     """What may part the categories in a cell, and whether that is sure enough to act on.
 
     The column's name and its cells must agree, since one name can hold a comma too.

@@ -32,7 +32,7 @@ class MissingColumnsError(InputError):
         )
 
 
-class Choice(NamedTuple):
+class ColumnChoice(NamedTuple):
     # The list with an event in each element.
     each: Column | None
     # Of a field's columns, the first with a value wins.
@@ -53,7 +53,7 @@ def choose_columns(
     required: Sequence[str],
     given: Mapping[str, str] | None = None,
     words: Iterable[object] = (),
-) -> Choice:
+) -> ColumnChoice:
     """`given` is by flag, and `words` are words of `type`. An error names the flag to pass."""
     given = given or {}
     if "each" in given:
@@ -77,7 +77,9 @@ def choose_columns(
         raise MissingColumnsError(
             sample, " and ".join(f"--{name}" for name in missing), len(missing)
         )
-    return Choice(each, {name: finder.chosen[name] for name in known if name in finder.chosen})
+    return ColumnChoice(
+        each, {name: finder.chosen[name] for name in known if name in finder.chosen}
+    )
 
 
 def _find_list(sample: Sample, known: Names, given: Mapping[str, str]) -> Column | None:

@@ -9,7 +9,7 @@ from streamer.config.topics import OUTCOMES, Topic
 from streamer.errors import InputError
 from streamer.pipeline.decode.documents import embedded
 from streamer.pipeline.suggestion.categories import find_separator
-from streamer.pipeline.suggestion.columns import Choice, choose_columns
+from streamer.pipeline.suggestion.columns import ColumnChoice, choose_columns
 from streamer.pipeline.suggestion.names import NAMES, REQUIRED
 from streamer.pipeline.suggestion.sample import Sample
 from streamer.pipeline.suggestion.words import word_options
@@ -47,7 +47,7 @@ def changed_rows(documents: list[Any]) -> list[object]:
     return [embedded(row) if isinstance(row, str) else row for row in rows]
 
 
-def type_words(sample: Sample, choice: Choice) -> list[str | None]:
+def type_words(sample: Sample, choice: ColumnChoice) -> list[str | None]:
     """The word of each sampled event, or None for a record that has none."""
     words: list[str | None] = []
     seen: set[int] = set()
@@ -59,7 +59,7 @@ def type_words(sample: Sample, choice: Choice) -> list[str | None]:
     return words + [None] * (len(sample.documents) - len(seen))
 
 
-def field_options(choice: Choice, outcomes_are_set: bool = False) -> dict[str, Any]:
+def field_options(choice: ColumnChoice, outcomes_are_set: bool = False) -> dict[str, Any]:
     """`each` and `fields`, without the fields that are at their own names."""
     paths = {name: [column.setting() for column in cols] for name, cols in choice.fields.items()}
     moved = {name for name, texts in paths.items() if texts != [name] or name == "category_path"}

@@ -174,7 +174,7 @@ def test_rows_that_a_lost_attempt_writes_late_never_serve(fitted):
 def test_no_evaluation_reads_the_last_fit(fitted, monkeypatch):
     measured = fitted.ndcg()
     for name in "choices", "basis_for":
-        monkeypatch.setattr(start.Start, name, property(lambda _: 1 / 0))
+        monkeypatch.setattr(start.ListStart, name, property(lambda _: 1 / 0))
     evaluate(fitted.database, Settings(), "time")
     assert fitted.ndcg() == pytest.approx(measured)
     fitted.feed.write(list(walks(50, seed=1)))

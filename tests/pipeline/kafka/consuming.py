@@ -8,7 +8,7 @@ from streamer.config.settings import Settings
 from streamer.database.connections import Database
 from streamer.features import WRITERS
 from streamer.monitor.heartbeat import heartbeat
-from streamer.pipeline.kafka.client.cluster import Cluster
+from streamer.pipeline.kafka.client.cluster import KafkaCluster
 from streamer.pipeline.kafka.consumer import Consumer
 from streamer.pipeline.kafka.lag import poll_lag
 from streamer.pipeline.kafka.reposition import Repositioner, rebuild
@@ -77,7 +77,7 @@ class Installation:
     def reposition(self, command, topic, *arguments):
         """`seek`, `accept` or `rebuild`, with every question answered yes."""
         settings = self.settings()
-        with Database.from_settings(settings) as database, Cluster(settings) as cluster:
+        with Database.from_settings(settings) as database, KafkaCluster(settings) as cluster:
             repositioner = Repositioner(settings, database, cluster, topic, lambda _: None)
             if command == "rebuild":
                 return rebuild([repositioner], *arguments, loads={})[0]

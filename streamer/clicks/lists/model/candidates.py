@@ -6,14 +6,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from streamer.arrays import Codes, Floats, Integers, Matrix
-from streamer.clicks.lists.model.fit import Fit
+from streamer.clicks.lists.model.fit import ListFit
 from streamer.clicks.lists.model.heap import replace_worst
 from streamer.clicks.lists.model.histories import Histories
 from streamer.clicks.lists.model.vectors import unit_rows
 from streamer.kernels import kernel
 
-# The logarithms of an item's counts in `Fit`. The last is 1 for an item with one user, whose pairs
-# and vector only repeat that user's history, and falls quickly with more.
+# The logarithms of an item's counts in `ListFit`. The last is 1 for an item with one user, whose
+# pairs and vector only repeat that user's history, and falls quickly with more.
 POPULARITY = ("item_users", "popular", "recent", "among_last", "lone")
 # Pairs with the last item, with the last few, and with all.
 PAIRS = ("next", "near_lately", "near")
@@ -44,7 +44,7 @@ class Candidates(NamedTuple):
 
 
 class Finder:
-    def __init__(self, fit: Fit, half_life: int, floors: Floats | None = None) -> None:
+    def __init__(self, fit: ListFit, half_life: int, floors: Floats | None = None) -> None:
         """`half_life` is a column of `fit.recent`. `floors` are those of the finder that tuned."""
         self._pairs, self._vectors = fit.pairs, fit.vectors
         recent = fit.recent[:, half_life]

@@ -27,7 +27,7 @@ class Measures(NamedTuple):
     coverage: float
 
 
-class Verdict(NamedTuple):
+class ListVerdict(NamedTuple):
     winner: str
     reason: str
     held_back: Mapping[str, str]
@@ -83,11 +83,11 @@ def _measure(block: Block, models: Models, share: float) -> dict[str, tuple[list
     return found
 
 
-def judge(measures: Mapping[str, Measures], held_back_before: Collection[str]) -> Verdict:
+def judge(measures: Mapping[str, Measures], held_back_before: Collection[str]) -> ListVerdict:
     """The blend serves, unless the gate holds it back or another model beats it beyond noise."""
     ndcg = {model: each.ndcg for model, each in measures.items()}
     if len(ndcg[POPULAR]) < LEAST_USERS:
-        return Verdict(BLEND, "Too few users could be tested to compare list models.", {})
+        return ListVerdict(BLEND, "Too few users could be tested to compare list models.", {})
 
     def influence(model: str, other: str) -> Floats:
         lead = ndcg[model] - ndcg[other]
@@ -104,8 +104,8 @@ def judge(measures: Mapping[str, Measures], held_back_before: Collection[str]) -
     best = max((model for model in LIST_MODELS if model not in held_back), key=mean.__getitem__)
     figures = f"Its NDCG is {mean[best]:.4f}, and that of {BLEND} {mean[BLEND]:.4f}."
     if BLEND in held_back:
-        return Verdict(best, f"{BLEND} is held back. {held_back[BLEND]}", held_back)
+        return ListVerdict(best, f"{BLEND} is held back. {held_back[BLEND]}", held_back)
     if mean[best] - mean[BLEND] > STANDARD_ERRORS * standard_error(influence(best, BLEND)):
-        return Verdict(best, figures, held_back)
+        return ListVerdict(best, figures, held_back)
     reason = f"No other model beat its NDCG of {mean[BLEND]:.4f} by more than noise."
-    return Verdict(BLEND, reason, held_back)
+    return ListVerdict(BLEND, reason, held_back)

@@ -12,7 +12,7 @@ from streamer.clicks.lists.model.blocks import Block, Blocks
 from streamer.clicks.lists.model.histories import Histories
 from streamer.clicks.lists.model.pairs import Pairs, fit_pairs
 from streamer.clicks.lists.model.splits import rows_until
-from streamer.clicks.lists.model.vectors import Basis, Vectors, fit_vectors
+from streamer.clicks.lists.model.vectors import Basis, ItemVectors, fit_vectors
 
 # How much of each row's weight is left.
 _Fading: TypeAlias = Callable[[Histories], Floats]
@@ -28,7 +28,7 @@ _FADING_BY_STEPS: Floats = np.power(0.6, np.arange(100), dtype=np.float64)
 
 
 @dataclass(frozen=True)
-class Fit:
+class ListFit:
     # For each item: its number of users, and the summed weight of their likes.
     item_users: Floats
     popular: Floats
@@ -37,11 +37,11 @@ class Fit:
     # The same weight faded by how many likes each user has made since.
     among_last: Floats
     pairs: Pairs
-    vectors: Vectors
+    vectors: ItemVectors
     basis: Basis
 
 
-def fit(blocks: Blocks, half_life: int | None = None, start: Basis | None = None) -> Fit:
+def fit(blocks: Blocks, half_life: int | None = None, start: Basis | None = None) -> ListFit:
     """`half_life` is a place in HALF_LIVES. If it is given, `recent` has no columns past it."""
 
     def popularity(fading: _Fading) -> Floats:
@@ -57,7 +57,7 @@ def fit(blocks: Blocks, half_life: int | None = None, start: Basis | None = None
     item_users, popular = blocks.add(_keep_strength, blocks.add(_faded, _not_at_all))
     vectors, basis = fit_vectors(blocks, item_users, start)
     among_last, pairs = popularity(_by_steps_back), fit_pairs(blocks, item_users)
-    return Fit(item_users, popular, np.column_stack(recent), among_last, pairs, vectors, basis)
+    return ListFit(item_users, popular, np.column_stack(recent), among_last, pairs, vectors, basis)
 
 
 def _not_at_all(rows: Histories) -> Floats:

@@ -9,7 +9,7 @@ from streamer.arrays import Codes, Floats, Matrix
 from streamer.clicks.lists.model import candidates as features
 from streamer.clicks.lists.model.blocks import Block, Blocks, in_batches
 from streamer.clicks.lists.model.candidates import Candidates, Finder, values_at
-from streamer.clicks.lists.model.fit import Fit
+from streamer.clicks.lists.model.fit import ListFit
 from streamer.clicks.lists.model.histories import single_items
 from streamer.clicks.lists.model.registry import PERSONAL, POPULAR, RECENT
 from streamer.clicks.lists.model.weighing import as_weights, fit_weights, keep_tests
@@ -26,7 +26,7 @@ _TUNING_USERS = 12_000
 
 
 class Tuning(NamedTuple):
-    # A column of `Fit.recent`.
+    # A column of `ListFit.recent`.
     half_life: int
     # As in `Finder`.
     floors: Floats
@@ -37,7 +37,7 @@ class Tuning(NamedTuple):
 class Models:
     """A fit with its settings: all that a block needs to make lists."""
 
-    def __init__(self, fit: Fit, tuning: Tuning) -> None:
+    def __init__(self, fit: ListFit, tuning: Tuning) -> None:
         self.finder, self.weights = Finder(fit, tuning.half_life, tuning.floors), tuning.weights
         self.item_users = fit.item_users
         self.popularity = {POPULAR: fit.popular, RECENT: fit.recent[:, tuning.half_life].copy()}
@@ -51,7 +51,7 @@ class Models:
         return self._orders[POPULAR if model == POPULAR else RECENT]
 
 
-def tune(blocks: Blocks, fit: Fit) -> Tuning:
+def tune(blocks: Blocks, fit: ListFit) -> Tuning:
     """For whole histories: what did each user go on to like, and above all next?"""
     wanted, users = blocks.add(_wanted_items)
     # The best half-life is the one whose order has the test's likes nearest to its top.
@@ -63,7 +63,7 @@ def tune(blocks: Blocks, fit: Fit) -> Tuning:
     return Tuning(half_life, finder.floors, _weights(blocks))
 
 
-def tune_for_one_item(blocks: Blocks, fit: Fit, half_life: int) -> Mapping[str, Floats]:
+def tune_for_one_item(blocks: Blocks, fit: ListFit, half_life: int) -> Mapping[str, Floats]:
     """For a history of one item: which item did its user like right after it?"""
     share = _TUNING_USERS / max(blocks.add(_following_rows), 1)
     blocks.add(_test_single_items, Finder(fit, half_life), share)

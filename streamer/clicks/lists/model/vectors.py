@@ -17,7 +17,7 @@ _SPARE_RANK = 16
 _ROUNDS = 5
 
 
-class Vectors(NamedTuple):
+class ItemVectors(NamedTuple):
     """`fine` and `broad` have a row of length 1 for each of `items`.
 
     With their `source` and `target` scales, the fine rows approximate a ridge regression of each
@@ -38,7 +38,9 @@ class Basis(NamedTuple):
     rows: Matrix
 
 
-def fit_vectors(blocks: Blocks, item_users: Floats, start: Basis | None) -> tuple[Vectors, Basis]:
+def fit_vectors(
+    blocks: Blocks, item_users: Floats, start: Basis | None
+) -> tuple[ItemVectors, Basis]:
     """By subspace iteration. From an earlier fit's basis, it takes only the last round."""
     items = np.argsort(-item_users, kind="stable")[:_MOST_ITEMS].astype(np.int32)
     items = items[item_users[items] > 0]
@@ -75,7 +77,7 @@ def fit_vectors(blocks: Blocks, item_users: Floats, start: Basis | None) -> tupl
     vectors[own[:, 0] == 0] = 0
     fine, broad = unit_rows(vectors), unit_rows(vectors[:, :_BROAD_RANK])
     lengths = np.linalg.norm(vectors, axis=1)
-    return Vectors(items, fine, broad, lengths * damping, lengths / damping), last
+    return ItemVectors(items, fine, broad, lengths * damping, lengths / damping), last
 
 
 def unit_rows(rows: Matrix) -> Matrix:

@@ -76,7 +76,7 @@ class Compaction(NamedTuple):
     tombstone_seconds: float = 86_400
 
 
-class Cluster:
+class KafkaCluster:
     """Threads may share it. Answers by partition leave out those whose leader gave none."""
 
     def __init__(self, settings: ConnectionSettings) -> None:

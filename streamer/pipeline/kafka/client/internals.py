@@ -20,7 +20,7 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 from streamer.pipeline.kafka.client.member import CHUNK_BYTES, CHUNK_RECORDS, is_trickle
 from streamer.pipeline.kafka.client.record_batches import (
     RECORD_FORMAT,
-    Piece,
+    BatchPiece,
     batches_in,
     pieces_of,
     split,
@@ -174,7 +174,7 @@ def _write(frame: Any, data: bytes) -> None:
     memoryview(frame)[start : frame._idx] = data
 
 
-class Chunk(NamedTuple):
+class FetchedChunk(NamedTuple):
     # The fetcher drops whatever has an offset below the one that it asked for.
     offset: int
     records: Records
@@ -188,8 +188,8 @@ class FetchedChunks(Fetcher.PartitionRecords):  # type: ignore[misc]
 
     def _unpack_records(
         self, partition: TopicPartition, batches: Any, *_: object
-    ) -> Iterator[Chunk]:
-        pieces: list[Piece] = []
+    ) -> Iterator[FetchedChunk]:
+        pieces: list[BatchPiece] = []
         size = count = 0
         passed = self.next_fetch_offset
         self.bytes_read = batches.size_in_bytes()
@@ -213,12 +213,12 @@ class FetchedChunks(Fetcher.PartitionRecords):  # type: ignore[misc]
             yield last
 
     def _chunk(
-        self, partition: TopicPartition, pieces: list[Piece], passed: int, size: int
-    ) -> Chunk:
+        self, partition: TopicPartition, pieces: list[BatchPiece], passed: int, size: int
+    ) -> FetchedChunk:
         records = split(pieces, 0, partition.partition, self.next_fetch_offset)
         self.next_fetch_offset = records.next_offset = max(records.next_offset, passed)
         records.leader_epoch = self.leader_epoch
-        return Chunk(records.start, records, size)
+        return FetchedChunk(records.start, records, size)
 
     def _is_committed(self, raw: memoryview) -> bool:
         """False for transaction markers and for aborted records."""

@@ -16,7 +16,7 @@ from kafka.partitioner import murmur2
 
 from streamer.config.connections import ConnectionSettings
 from streamer.errors import SettingsError, StreamError
-from streamer.pipeline.kafka.client.cluster import Cluster
+from streamer.pipeline.kafka.client.cluster import KafkaCluster
 from streamer.pipeline.kafka.client.connecting import AccessDeniedError, open_client, translated
 from streamer.pipeline.kafka.client.internals import SentBatch, abandon_batches, send_batch
 
@@ -39,7 +39,7 @@ class Producer:
         self._settings = settings
         self._topic = topic
         try:
-            with Cluster(settings) as cluster:
+            with KafkaCluster(settings) as cluster:
                 numbers = cluster.existing(topic).partitions
         except AccessDeniedError:
             raise self._denied() from None

@@ -44,7 +44,7 @@ _OPENERS: dict[int, Callable[[bytes], Any]] = {
 }
 
 
-class Batch(NamedTuple):
+class RecordBatch(NamedTuple):
     raw: memoryview
     leader_epoch: int
     next_offset: int
@@ -56,7 +56,7 @@ class Batch(NamedTuple):
     bases: tuple[int, int, int]
 
 
-class Piece(NamedTuple):
+class BatchPiece(NamedTuple):
     """Whole records of one batch."""
 
     data: bytes | memoryview
@@ -65,7 +65,7 @@ class Piece(NamedTuple):
     last: bool
 
 
-def batches_in(fetched: bytes, partition: TopicPartition, check: bool) -> Iterator[Batch]:
+def batches_in(fetched: bytes, partition: TopicPartition, check: bool) -> Iterator[RecordBatch]:
     """The whole batches of a fetch. A producer that never lingers writes one for each record."""
     where = f"`{partition.topic}` partition {partition.partition}"
     data, end = memoryview(fetched), 0
@@ -88,10 +88,12 @@ def batches_in(fetched: bytes, partition: TopicPartition, check: bool) -> Iterat
         _, bits, last_delta, first_ms, latest_ms, records = rest
         bases = (offset, latest_ms, 0) if bits & _APPEND_TIME else (offset, first_ms, 1)
         codec, in_transaction = bits & _CODEC, bits & _IN_TRANSACTION > 0
-        yield Batch(raw, epoch, offset + last_delta + 1, records, codec, in_transaction, bases)
+        yield RecordBatch(
+            raw, epoch, offset + last_delta + 1, records, codec, in_transaction, bases
+        )
 
 
-def pieces_of(batch: Batch) -> Iterable[Piece]:
+def pieces_of(batch: RecordBatch) -> Iterable[BatchPiece]:
     """A batch's records, unpacked a few at a time."""
     body: bytes | memoryview = batch.raw[_HEADER_BYTES:]
     if batch.codec:
@@ -99,15 +101,15 @@ def pieces_of(batch: Batch) -> Iterable[Piece]:
         if len(unpacked) == PIECE_BYTES:
             return _streamed(_OPENERS[batch.codec](bytes(body)), batch)
         body = unpacked
-    return [Piece(body, batch.bases, True)]
+    return [BatchPiece(body, batch.bases, True)]
 
 
-def _streamed(stream: IO[bytes], batch: Batch) -> Iterator[Piece]:
+def _streamed(stream: IO[bytes], batch: RecordBatch) -> Iterator[BatchPiece]:
     data = bytearray()
     for remaining in reversed(range(batch.records)):
         data += _next_record(stream)
         if len(data) >= PIECE_BYTES or not remaining:
-            yield Piece(bytes(data), batch.bases, not remaining)
+            yield BatchPiece(bytes(data), batch.bases, not remaining)
             data.clear()
 
 
@@ -134,7 +136,7 @@ def _varint(number: int) -> bytes:
     return bytes(encoded)
 
 
-def split(pieces: list[Piece], source_id: int, partition: int, start: int) -> Records:
+def split(pieces: list[BatchPiece], source_id: int, partition: int, start: int) -> Records:
     """The records from offset `start` on: a fetch begins with the whole batch that holds it."""
     # Numba is slow to import, and most commands read no records.
     from streamer.pipeline.kafka.client.record_fields import record_fields

@@ -6,7 +6,7 @@ from contextlib import closing
 from kafka import TopicPartition
 
 from streamer.config.connections import ConnectionSettings
-from streamer.pipeline.kafka.client.cluster import Cluster, Edge
+from streamer.pipeline.kafka.client.cluster import Edge, KafkaCluster
 from streamer.pipeline.kafka.client.kafka_python import open_consumer, poll_records
 from streamer.records import Records
 
@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 15
 
 def sample(settings: ConnectionSettings, topic: str, offsets: int) -> list[Records]:
     """The records at each partition's last `offsets` offsets, and maybe some newer ones."""
-    with Cluster(settings) as cluster:
+    with KafkaCluster(settings) as cluster:
         firsts = cluster.all_offsets(topic, Edge.EARLIEST)
         ends = cluster.all_offsets(topic, Edge.READABLE)
     unread = {TopicPartition(topic, number) for number in ends if firsts[number] < ends[number]}
