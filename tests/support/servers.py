@@ -48,7 +48,12 @@ def server_url(shared_home):
         for statement in "ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()":
             query(stack.database_url, statement)
         # Health is lenient just after the server has started, which no test must depend on.
-        query(stack.database_url, "ALTER ROLE ALL SET streamer.back_since = '2000-01-01'")
+        # Every process sets this, and PostgreSQL refuses two such changes at once.
+        query(
+            stack.database_url,
+            "SELECT pg_advisory_xact_lock(0);"
+            " ALTER ROLE ALL SET streamer.back_since = '2000-01-01'",
+        )
         yield stack.database_url
 
 
