@@ -43,10 +43,10 @@ class Faults:
             "cut PostgreSQL connections": (12, self._cut_database),
             "cut between COMMIT and its reply": (11, self._cut_at_commit),
             "cut Kafka connections": (9, self._cut_broker),
-            "restart PostgreSQL": (2, lambda: self._restart("postgres", signal.SIGINT)),
-            "crash PostgreSQL": (3, lambda: self._restart("postgres", signal.SIGQUIT)),
-            "restart the broker": (2, lambda: self._restart("kafka", signal.SIGTERM)),
-            "kill -9 the broker": (1, lambda: self._restart("kafka", signal.SIGKILL)),
+            "restart PostgreSQL": (2, lambda: self._restart_database(signal.SIGINT)),
+            "crash PostgreSQL": (3, lambda: self._restart_database(signal.SIGQUIT)),
+            "restart the broker": (2, lambda: self._restart_broker(signal.SIGTERM)),
+            "kill -9 the broker": (1, lambda: self._restart_broker(signal.SIGKILL)),
             "leave a partition with no leader": (1, self._lose_leader),
             "freeze the workers": (2, self._freeze_workers),
             "forget_user": (6, self._forget),
@@ -181,10 +181,23 @@ class Faults:
         self._await_work()
         self._rig.kafka_relay.cut()
 
-    def _restart(self, server: str, number: signal.Signals) -> None:
-        """The local stack starts it again. That is awaited only by a fault that needs it."""
-        folder = self._await_return(server)
+    def _restart_database(self, number: signal.Signals) -> None:
+        """Its return is awaited only by a fault that needs it."""
+        folder = self._await_return("postgres")
         self._await_work()
+        self._stop(folder, number)
+
+    def _restart_broker(self, number: signal.Signals) -> None:
+        """The producer sits this out, as librdkafka can fail to find its only broker again."""
+        folder = self._await_return("kafka")
+        self._await_work()
+        self._rig.flush()
+        self._stop(folder, number)
+        self._await_return("kafka")
+        self._rig.new_producer()
+
+    def _stop(self, folder: Folder, number: signal.Signals) -> None:
+        """The local stack starts the server again."""
         self._stopped.append(folder.pid())
         os.kill(self._stopped[-1], number)
 

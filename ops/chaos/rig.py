@@ -44,10 +44,13 @@ class Rig:
         self.workers = workers
         self.processes: list[Process] = [*consumers, *workers]
         self._refusals: list[object] = []
-        # The producer is idempotent and uses no relay, so each record is in the topic exactly once.
+        self.new_producer()
+
+    def new_producer(self) -> None:
+        """It is idempotent and uses no relay, so each record is in the topic exactly once."""
         self._producer = Producer(
             {
-                "bootstrap.servers": stack.kafka_servers,
+                "bootstrap.servers": self.stack.kafka_servers,
                 "enable.idempotence": True,
                 "compression.type": "lz4",
                 "message.timeout.ms": 0,
@@ -66,6 +69,9 @@ class Rig:
     def produce(self, events: int) -> None:
         for topic, key, value in self.stream.take(events):
             self._producer.produce(topic, value, key)
+
+    def flush(self) -> None:
+        self.wait("the producer", lambda: self._producer.flush(0) == 0)
 
     def query(self, statement: str) -> list[tuple[Any, ...]]:
         with closing(psycopg2.connect(self.stack.database_url)) as connection:
@@ -106,7 +112,7 @@ class Rig:
 
     def finish(self) -> None:
         """Catch up, then let each consumer commit whatever it still holds, and leave."""
-        self.wait("the producer", lambda: self._producer.flush(0) == 0)
+        self.flush()
         self.catch_up()
         for worker in self.workers:
             worker.close()
