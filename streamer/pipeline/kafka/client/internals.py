@@ -145,7 +145,7 @@ def abandon_batches(producer: Any) -> None:
 
 
 def fetch_chunks(consumer: Any) -> None:
-    """Make the consumer's `poll` return Chunks in place of single records."""
+    """Make the consumer's `poll` return a `FetchedChunk` in place of each run of records."""
     consumer._fetcher.__class__ = _ChunkFetcher
     KafkaTCPTransport._sock_recv = _receive
     KafkaBytes.read, KafkaBytes.write = _read, _write
@@ -181,7 +181,7 @@ class FetchedChunk(NamedTuple):
     unpacked_bytes: int
 
 
-class FetchedChunks(Fetcher.PartitionRecords):  # type: ignore[misc]
+class PartitionChunks(Fetcher.PartitionRecords):  # type: ignore[misc]
     """One partition's part of a fetch."""
 
     next_fetch_offset: int
@@ -231,7 +231,7 @@ class FetchedChunks(Fetcher.PartitionRecords):  # type: ignore[misc]
 
 
 class _ChunkFetcher(Fetcher):  # type: ignore[misc]
-    PartitionRecords = FetchedChunks
+    PartitionRecords = PartitionChunks
 
     def fetch_records(self, *arguments: object, **options: object) -> Any:
         """Under a backlog, the next fetch is on its way while these chunks are decoded."""

@@ -40,7 +40,7 @@ def fetched(batches):
 
 
 def read(data, start):
-    return internals.FetchedChunks(
+    return internals.PartitionChunks(
         start, TopicPartition("t", 0), MemoryRecords(data), on_drain=lambda _: None
     ).take()
 
