@@ -15,8 +15,6 @@ import psycopg2
 
 from ops.benchmarks.ingest.workloads import FailedRunError
 
-_SAMPLE_SECONDS = 0.25
-
 
 class Usage(NamedTuple):
     wall_seconds: float
@@ -63,10 +61,11 @@ class Program:
             raise FailedRunError(f"exit status {self._process.returncode}\n{self._output()}")
         return False
 
-    def wait(self, timeout_seconds: float) -> Usage:
+    def wait(self, timeout_seconds: float, sample_seconds: float = 0.25) -> Usage:
+        """The peak leaves out any memory that it takes after the last sample."""
         while self.running(timeout_seconds):
             self._sample_memory()
-            self._ended.wait(_SAMPLE_SECONDS)
+            self._ended.wait(sample_seconds)
         return self.usage
 
     def _reap(self) -> None:

@@ -38,7 +38,8 @@ class Session:
     def run(self, *command: object) -> Timing:
         before = postgres_cpu_seconds(self.job.database_url)
         with launch(list(map(str, command)), self.job) as program:
-            usage = program.wait(self.timeout_seconds)
+            # Many commands end within a second, and take most of their memory late.
+            usage = program.wait(self.timeout_seconds, sample_seconds=0.02)
         server = 0 if before is None else postgres_cpu_seconds(self.job.database_url) - before
         return {
             "seconds": usage.wall_seconds,
